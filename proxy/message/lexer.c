@@ -1,34 +1,44 @@
 #include "proxy/message/lexer.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <stdlib.h>
 
 #include "base/text/text.h"
 
-static const char escape_letters[] = "\"\\/bfnrt";
-static const char escape_meanings[] = "\"\\/\b\f\n\r\t";
+/* What the letter after a backslash stands for, or NUL. */
+static const char escapes[256] = {
+    ['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+    ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t',
+};
 
 static bool is_plain(char c)
 {
     return (unsigned char)c >= 0x20 && (unsigned char)c < 0x80 && c != '"' && c != '\\';
 }
 
-/* The same for eight bytes at once: a byte below n borrows from its top bit when n is taken away.
- */
-static bool is_plain_word(const char *bytes)
+/* Nearly all of a large message is here, so it takes sixteen bytes at a time while it can. */
+static const char *past_plain(const char *p, const char *end)
 {
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t word;
+    signed char __attribute__((vector_size(16))) bytes, special;
+    uint64_t halves[2];
 
-    memcpy(&word, bytes, sizeof word);
-    uint64_t control = word - ones * 0x20;
-    uint64_t quote = (word ^ ones * '"') - ones, backslash = (word ^ ones * '\\') - ones;
-    return ((word | control | quote | backslash) & ones * 0x80) == 0;
+    for (; end - p >= (ptrdiff_t)sizeof bytes; p += sizeof bytes) {
+        memcpy(&bytes, p, sizeof bytes);
+        special = (bytes < 0x20) | (bytes == '"') | (bytes == '\\'); /* past ASCII is negative */
+        memcpy(halves, &special, sizeof halves);
+        if ((halves[0] | halves[1]) != 0)
+            return halves[0] != 0 ? p + __builtin_ctzll(le64toh(halves[0])) / 8
+                                  : p + 8 + __builtin_ctzll(le64toh(halves[1])) / 8;
+    }
+    while (p < end && is_plain(*p))
+        p++;
+    return p;
 }
 
 static size_t escape_length(struct span text)
 {
-    if (text.len >= 2 && memchr(escape_letters, text.ptr[1], sizeof escape_letters - 1) != NULL)
+    if (text.len >= 2 && escapes[(unsigned char)text.ptr[1]] != '\0')
         return 2;
     if (text.len < 6 || text.ptr[1] != 'u')
         return 0;
@@ -45,10 +55,8 @@ static bool pass_string(struct lexer *lx)
     uint32_t code = 0;
 
     for (size_t len = 1; len > 0; p += len) {
-        while (end - p >= 8 && is_plain_word(p))
-            p += 8;
-        while (p < end && is_plain(*p))
-            p++;
+        if (p < end && is_plain(*p))
+            p = past_plain(p, end);
         if (p == end || (unsigned char)*p < 0x20)
             break;
         if (*p == '"') {
@@ -164,7 +172,7 @@ uint32_t lexer_take_char(struct span *inside)
     if (inside->ptr[0] != '\\') {
         *inside = span_skip(*inside, utf8_decode(*inside, &code));
     } else if (inside->ptr[1] != 'u') {
-        code = (uint32_t)escape_meanings[strchr(escape_letters, inside->ptr[1]) - escape_letters];
+        code = (uint32_t)escapes[(unsigned char)inside->ptr[1]];
         *inside = span_skip(*inside, 2);
     } else if ((code = take_code_unit(inside)) >> 10 == 0xd800 >> 10 &&
                span_starts(*inside, "\\u")) {
@@ -180,6 +188,11 @@ uint32_t lexer_take_char(struct span *inside)
 
 static bool same_characters(struct span a, struct span b)
 {
+    /* Up to the first escape, characters are the same if their bytes are. */
+    for (size_t i = 0; i < a.len && i < b.len && a.ptr[i] != '\\' && b.ptr[i] != '\\'; i++) {
+        if (a.ptr[i] != b.ptr[i])
+            return false;
+    }
     while (a.len > 0 && b.len > 0) {
         if (lexer_take_char(&a) != lexer_take_char(&b))
             return false;
