@@ -70,32 +70,40 @@ static void sift_list(struct pass *pass, const struct list_kind *kind, struct sp
     }
 }
 
+enum { CACHE_SCOPE = COUNT_OF(list_kinds), FIELD_COUNT };
+
+/* Which comes first in the text, or FIELD_COUNT if all are empty. */
+static size_t first_of(const struct span fields[FIELD_COUNT])
+{
+    size_t first = FIELD_COUNT;
+
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        if (fields[i].len > 0 && (first == FIELD_COUNT || fields[i].ptr < fields[first].ptr))
+            first = i;
+    }
+    return first;
+}
+
 static bool sift_result(struct pass *pass, struct span result)
 {
-    struct span lists[COUNT_OF(list_kinds)], scope;
+    const char *keys[FIELD_COUNT] = {[CACHE_SCOPE] = "cacheScope"};
+    struct span fields[FIELD_COUNT];
     bool has_list = false;
 
-    for (size_t i = 0; i < COUNT_OF(list_kinds); i++) {
-        if (!value_member(result, list_kinds[i].member, &lists[i]))
-            return false;
-        if (lists[i].len > 0 && !span_starts(lists[i], "[") && !span_is(lists[i], "null"))
-            return false;
-        has_list |= lists[i].len > 0;
-    }
-    if (!has_list)
-        return true;
-    if (!value_member(result, "cacheScope", &scope))
+    for (size_t i = 0; i < COUNT_OF(list_kinds); i++)
+        keys[i] = list_kinds[i].member;
+    if (!value_members(result, FIELD_COUNT, keys, fields))
         return false;
-    for (struct property property = {0}; object_next(result, &property);) {
-        for (size_t i = 0; i < COUNT_OF(list_kinds); i++) {
-            if (property.value.ptr == lists[i].ptr)
-                sift_list(pass, &list_kinds[i], lists[i]);
-        }
-
-        /* No cache may hand one caller's list to another. */
-        if (property.value.ptr == scope.ptr && string_is(scope, "public") &&
-            rulebook_is_personal(pass->book))
-            replace(pass, scope, SPAN("\"private\""));
+    for (size_t i = 0; i < COUNT_OF(list_kinds); i++) {
+        if (fields[i].len > 0 && !span_starts(fields[i], "[") && !span_is(fields[i], "null"))
+            return false;
+        has_list |= fields[i].len > 0;
+    }
+    for (size_t i; has_list && (i = first_of(fields)) < FIELD_COUNT; fields[i].len = 0) {
+        if (i != CACHE_SCOPE)
+            sift_list(pass, &list_kinds[i], fields[i]);
+        else if (string_is(fields[i], "public") && rulebook_is_personal(pass->book))
+            replace(pass, fields[i], SPAN("\"private\"")); /* no cache may share a caller's list */
     }
     return true;
 }

@@ -62,21 +62,26 @@ static bool spells(struct span inside, struct span wanted)
     return inside.len == wanted.len;
 }
 
-bool value_member(struct span object, const char *key, struct span *value)
+bool value_members(struct span object, size_t count, const char *const keys[], struct span values[])
 {
-    struct span wanted = span_of(key);
-
-    *value = (struct span){0};
+    memset(values, 0, count * sizeof *values);
     for (struct property property = {0}; object_next(object, &property);) {
         struct span inside = string_inside(property.key);
 
-        if (!may_be_taken_for(inside, wanted))
-            continue;
-        if (value->len > 0 || !spells(inside, wanted))
-            return false;
-        *value = property.value;
+        for (size_t i = 0; i < count; i++) {
+            if (!may_be_taken_for(inside, span_of(keys[i])))
+                continue;
+            if (values[i].len > 0 || !spells(inside, span_of(keys[i])))
+                return false;
+            values[i] = property.value;
+        }
     }
     return true;
+}
+
+bool value_member(struct span object, const char *key, struct span *value)
+{
+    return value_members(object, 1, &key, value);
 }
 
 static struct span element_at(struct span array, const char *step)

@@ -10,6 +10,8 @@
  */
 
 MUST_CHECK bool value_member(struct span object, const char *key, struct span *value);
+MUST_CHECK bool value_members(struct span object, size_t count, const char *const keys[],
+                              struct span values[]);
 MUST_CHECK bool value_at(struct span root, const struct pointer *pointer, struct span *value);
 
 /* Only a string is a name. The JSON must outlive the term, which is set in any case. */
