@@ -23,6 +23,18 @@ size_t linux_block_size(void *ptr)
     return malloc_usable_size(ptr);
 }
 
+/* The most that glibc would raise these to by itself. */
+void linux_heap_retain(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+void linux_heap_trim(void)
+{
+    malloc_trim(0);
+}
+
 static bool unix_peer_uid(int fd, uid_t *uid)
 {
     struct ucred peer;

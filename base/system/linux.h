@@ -8,6 +8,10 @@
 /* How many bytes a heap block holds. */
 size_t linux_block_size(void *ptr);
 
+/* Has the heap keep what is freed, for use without page faults, until linux_heap_trim(). */
+void linux_heap_retain(void);
+void linux_heap_trim(void);
+
 /*
  * The user who owns the other end of a Unix socket, or of a TCP connection from this network
  * namespace. False if the peer is elsewhere or has already closed.

@@ -1,10 +1,13 @@
 #include "cli/run/service.h"
 
 #include "base/log.h"
+#include "base/system/linux.h"
 #include "base/text/text.h"
 #include "proxy/record/audit.h"
 #include "proxy/record/metrics.h"
 #include "proxy/record/record.h"
+
+enum { TRIM_MS = 10 * 1000 };
 
 static void reload(void *arg)
 {
@@ -35,6 +38,13 @@ static void on_removed(const char *path, void *arg)
     log_warn("%s has gone; what it held stays in force until the next reload", path);
 }
 
+/* Fresh pages would be half the cost of a large message, so memory goes back only now and then. */
+static void trim_heap(void *timer)
+{
+    linux_heap_trim();
+    timer_start(timer, TRIM_MS, trim_heap, timer);
+}
+
 bool service_open(struct service *service, struct error *err)
 {
     service->context.on_event = record_auth_event;
@@ -43,6 +53,8 @@ bool service_open(struct service *service, struct error *err)
     file_watch_collect(&service->watch);
     bool opened = context_open(&service->context, err);
     file_watch_start(&service->watch);
+    linux_heap_retain();
+    timer_start(&service->trim, TRIM_MS, trim_heap, &service->trim);
 
     if (opened &&
         (service->audit_path == NULL || audit_open(service->audit_path, service->audit_fd, err)))
@@ -62,6 +74,7 @@ void service_refresh(void *service)
 
 bool service_close(struct service *service)
 {
+    timer_stop(&service->trim);
     file_watch_stop(&service->watch);
     context_close(&service->context);
     secret_replace(&service->complaint, NULL);

@@ -17,6 +17,7 @@ struct service {
     void *arg;
 
     struct file_watch watch;
+    struct timer trim;
     char *complaint; /* why the last reload failed, if it did */
 };
 

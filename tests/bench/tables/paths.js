@@ -11,7 +11,7 @@ import { startEverything } from "../../interop/peers/everything.js";
 import { cpuMicroseconds, pin } from "../kernel.js";
 import { policyFlags } from "../proxies.js";
 
-const SIZES = { "100 bytes": [100, 300], "1 MB": [1 << 20, 10] };
+const SIZES = { "100 bytes": [100, 300], "1 MB": [1 << 20, 50] };
 const [TOOLS, SERVERS, ROUNDS] = [5000, 1000, 3];
 
 const everything = (mode, path) => async (scope) => ({
@@ -88,7 +88,7 @@ function listsManyTools(request, response, message) {
 const filtering = (core) => async (scope) => {
   const flags = await policyFlags(scope, 200);
   const { client, cpuOf } = await connect(scope, core, "http", { handler: listsManyTools }, flags);
-  return cpuOf(10, async () =>
+  return cpuOf(30, async () =>
     assert.equal((await client.api.listTools()).tools.length, TOOLS / 2),
   );
 };
