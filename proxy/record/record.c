@@ -10,16 +10,17 @@
 #include "proxy/record/metrics.h"
 #include "proxy/record/subject.h"
 
-enum { BATCH_PARTS_MAX = 10000 };
+enum { BATCH_PARTS_MAX = 10000, CALLER_TEXT_SIZE = SUBJECT_TEXT_MAX + sizeof "..." };
 
 /* What the parts of a batch have in common. */
 struct origin {
     int64_t started_us;
     struct route *route;   /* retained; NULL if the request names none */
     struct caller *sender; /* retained; NULL for the one user */
-    char caller[SUBJECT_TEXT_MAX + sizeof "..."], rule[HISTORY_TEXT_MAX];
+    uid_t uid;             /* names the sender if that is NULL, and `has_uid` is set */
+    char rule[HISTORY_TEXT_MAX];
     char trace_id[TRACE_ID_LEN + 1];
-    bool admitted, rule_allows;
+    bool has_uid, admitted, rule_allows;
 };
 
 struct record {
@@ -92,7 +93,6 @@ void record_set_caller(struct record *record, struct caller *caller)
     caller_retain(caller);
     caller_release(record->origin.sender);
     record->origin.sender = caller;
-    copy_text(record->origin.caller, sizeof record->origin.caller, caller->id);
 }
 
 struct caller *record_caller(const struct record *record)
@@ -114,7 +114,15 @@ static const char *caller_of_uid(uid_t uid)
 
 void record_set_uid(struct record *record, uid_t uid)
 {
-    copy_text(record->origin.caller, sizeof record->origin.caller, caller_of_uid(uid));
+    record->origin.uid = uid;
+    record->origin.has_uid = true;
+}
+
+static const char *caller_id_of(const struct origin *origin)
+{
+    if (origin->sender != NULL)
+        return origin->sender->id;
+    return origin->has_uid ? caller_of_uid(origin->uid) : "";
 }
 
 void record_set_route(struct record *record, struct route *route)
@@ -268,10 +276,14 @@ static void write_down(const struct record *record, const struct subject *subjec
     const char *server = origin->route != NULL ? origin->route->server->name : "";
     const char *method = subject_label(subject), *status = status_of(record, subject);
     bool denied = is_denial(record);
+    char caller[CALLER_TEXT_SIZE];
+
+    copy_text(caller, sizeof caller, caller_id_of(origin));
+
     struct audit_entry entry = {
         .time_ms = clock_wall_ms(),
         .event = denied ? "denial" : "call",
-        .caller = origin->caller,
+        .caller = caller,
         .server = server,
         .kind = kinds[subject->kind],
         .method = subject->method,
@@ -341,7 +353,7 @@ void record_auth_event(const struct auth_event *event, void *unused)
     if (event->step >= COUNT_OF(words) || words[event->step].event == NULL)
         return;
 
-    char caller[SUBJECT_TEXT_MAX + sizeof "..."];
+    char caller[CALLER_TEXT_SIZE];
     copy_text(caller, sizeof caller,
               event->caller != NULL ? event->caller : caller_of_uid(geteuid()));
 

@@ -69,13 +69,13 @@ static void send_failure_event(struct relay *relay, const struct outcome *outcom
     if (outcome->kind == OUTCOME_REFUSED && outcome->rpc_error.len > 0)
         buf_add(&error, outcome->body);
     else
-        reply_put_failure(&error, &relay->message, outcome->failure ? outcome->failure : &silence);
+        reply_put_failure(&error, relay->message, outcome->failure ? outcome->failure : &silence);
     stream_send(&relay->stream, "message", buf_span(&error));
 }
 
 void relay_end_stream(struct relay *relay, const struct outcome *outcome)
 {
-    const struct message *message = &relay->message;
+    const struct message *message = relay->message;
     bool unanswered = relay->answers < message->request_count;
     bool client_resumes = relay->last_id != NULL && !message_is_stateless(message);
 

@@ -26,7 +26,7 @@ void relay_answer_list(struct relay *relay)
         checkpoint_sift(relay->exchange.route, record_caller(record), list, &sifted, &err);
 
     if (sifting == SIFT_UNREADABLE) {
-        answer_outcome(relay->request, &relay->message,
+        answer_outcome(relay->request, relay->message,
                        &(struct outcome){.kind = OUTCOME_FAILED, .failure = &err});
         return;
     }

@@ -16,6 +16,9 @@
 /* An event is held until it is whole, so that a break falls between events. A larger one flows. */
 enum { EVENT_HOLD_MAX = 256 * 1024 };
 
+/* Most quiet streams are GETs, so they do not each carry one. */
+static struct message no_message;
+
 static void relay_free(void *arg)
 {
     struct relay *relay = arg;
@@ -28,6 +31,8 @@ static void relay_free(void *arg)
     stream_forget(&relay->stream);
     sse_reader_reset(&relay->events);
     buf_free(&relay->body);
+    if (relay->message != &no_message)
+        free(relay->message);
     buf_free(&relay->list);
     json_decref(relay->batch_ids);
     secret_free(relay->cookies);
@@ -72,7 +77,7 @@ static void note_success(struct relay *relay, const struct headers *answer)
         route->affinity.offers_stream = true;
     else if (!ended)
         affinity_note_post(&route->affinity, session);
-    if (message_is_handshake(&relay->message))
+    if (message_is_handshake(relay->message))
         route->dialect = DIALECT_STREAMABLE;
 }
 
@@ -157,9 +162,9 @@ static void answer_whole(struct relay *relay, const struct outcome *outcome)
         answer_json(relay->request, x->message != NULL ? 202 : outcome->status, &headers, SPAN(""));
     } else if (means_no_stream(relay, outcome)) {
         answer_no_stream(relay);
-    } else if (message_is_handshake(&relay->message) && dialects_to_try(x->route, outcome)) {
+    } else if (message_is_handshake(relay->message) && dialects_to_try(x->route, outcome)) {
         relay->request->body = buf_move(&relay->body);
-        hosted_initialize(relay->request, x->route, &relay->message, relay->guests, outcome);
+        hosted_initialize(relay->request, x->route, relay->message, relay->guests, outcome);
     } else {
         answer_outcome(relay->request, x->message, outcome);
     }
@@ -168,7 +173,7 @@ static void answer_whole(struct relay *relay, const struct outcome *outcome)
 static void on_end(struct exchange *x, const struct outcome *outcome)
 {
     struct relay *relay = relay_of(x);
-    bool answered = relay->answers > 0 && relay->answers >= relay->message.request_count;
+    bool answered = relay->answers > 0 && relay->answers >= relay->message->request_count;
 
     if (outcome->kind != OUTCOME_DELIVERED && !answered)
         record_note_outcome(record_of(relay->request), outcome);
@@ -185,7 +190,7 @@ static void on_end(struct exchange *x, const struct outcome *outcome)
 
 static bool is_listener(const struct relay *relay)
 {
-    return is_get(relay) || message_is(&relay->message, "subscriptions/listen");
+    return is_get(relay) || message_is(relay->message, "subscriptions/listen");
 }
 
 /* Nobody is using the server, and this request is no reason to mint a token for it. */
@@ -237,11 +242,10 @@ void relay_start(struct http_request *request, struct route *route, const struct
         answer_json(request, 202, NULL, SPAN(""));
         return;
     }
-    struct relay *relay = xcalloc(1, sizeof *relay);
+    struct relay *relay = xmalloc(sizeof *relay);
     struct exchange *x = &relay->exchange;
 
-    relay->request = request;
-    relay->guests = guests;
+    *relay = (struct relay){.request = request, .guests = guests, .message = &no_message};
     relay->sifts = checkpoint_sifts(route, message);
     sse_reader_init(&relay->events, relay->sifts ? strainer_hold_max(route) : EVENT_HOLD_MAX);
     request->on_gone = relay_free;
@@ -249,10 +253,11 @@ void relay_start(struct http_request *request, struct route *route, const struct
     request->arg = relay;
     if (message != NULL) {
         relay->body = buf_move(&request->body);
-        relay->message = *message;
+        relay->message = xmalloc(sizeof *message);
+        *relay->message = *message;
         relay->batch_ids = message->kind == MESSAGE_BATCH ? id_set_of(message) : NULL;
         relay->answers_due = message->request_count;
-        x->message = &relay->message;
+        x->message = relay->message;
     } else {
         /* Someone awaits a resumed call, so unlike a reconnect it may have a token minted. */
         relay->answers_due = affinity_resumes_call(&route->affinity,

@@ -14,8 +14,8 @@ struct relay {
     struct guests *guests;
     struct caller *caller;
     struct buf body;
-    struct message message;
-    json_t *batch_ids; /* NULL unless it is a batch */
+    struct message *message; /* of `body`; a shared blank for GET and DELETE */
+    json_t *batch_ids;       /* NULL unless it is a batch */
     char *cookies, *first_cookies;
 
     bool sifts;      /* the answer may hold a list, of which policy hides some */

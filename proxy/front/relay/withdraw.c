@@ -7,10 +7,10 @@
 
 static bool holds_request(const struct relay *relay, struct span id)
 {
-    if (relay->message.kind == MESSAGE_BATCH)
+    if (relay->message->kind == MESSAGE_BATCH)
         return id_set_has(relay->batch_ids, id);
-    return relay->message.kind == MESSAGE_REQUEST &&
-           lexer_same(relay->message.members[MEMBER_ID], id);
+    return relay->message->kind == MESSAGE_REQUEST &&
+           lexer_same(relay->message->members[MEMBER_ID], id);
 }
 
 /* Returns whether that settles it: the call was here, and the server has never seen it. */
