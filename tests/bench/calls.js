@@ -44,6 +44,19 @@ export const SMALL = call("search", padding, NO_MATCH);
 export const report = (megabytes) => MEGABYTE.repeat(megabytes);
 export const largeCall = (megabytes) =>
   call("upload", report(megabytes), `${megabytes * MEGABYTE.length} characters`);
+
+/** Unlike the other large calls, it gives a scanner no long run of ASCII. */
+export function mixedCall() {
+  const lines = [];
+  for (let bytes = 0; bytes < MEGABYTE.length;) {
+    const id = lines.length;
+    const words = ["résumé", "поиск по тексту", "検索結果", "plain words"].slice(id % 4);
+    lines.push(JSON.stringify({ id, title: words.join(" "), score: id / 7 }));
+    bytes += Buffer.byteLength(JSON.stringify(lines.at(-1)));
+  }
+  const text = lines.join("\n");
+  return call("upload", text, `${text.length} characters`);
+}
 export const largeResult = (megabytes) => call("download", `${megabytes}`, report(megabytes));
 
 /** Its answer lists the protocol that the origin was spoken to in, and the extensions declared. */

@@ -1,6 +1,6 @@
 // sidekey, with an EMA token, the capability splice and a policy, beside nginx and HAProxy.
 
-import { SMALL, largeCall, largeResult } from "../calls.js";
+import { SMALL, largeCall, largeResult, mixedCall } from "../calls.js";
 import { pin } from "../kernel.js";
 import { checkProxy, cpuPerCall, latencyAt, memoryPerStream, peakMemory } from "../measures.js";
 import { PROTOCOLS, PROXIES } from "../proxies.js";
@@ -24,6 +24,7 @@ function measures({ seconds, streams }) {
     ["latency", `p99 µs at ${CALLS_PER_SECOND} calls a second`, latency],
     ["streams", "Resident kB a quiet stream", memory, 1],
     ["upload", "CPU µs a 1 MB call", cpu(largeCall(1), 8), 3],
+    ["upload", "The same, full of escapes and other scripts", cpu(mixedCall(), 8), 3],
     ["download", "CPU µs a 1 MB result", cpu(largeResult(1), 8), 3],
     ["upload", "CPU µs a 20 MB call", cpu(largeCall(20), 2), 3],
     ["download", "CPU µs a 20 MB result", cpu(largeResult(20), 2), 3],
