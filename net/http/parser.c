@@ -2,6 +2,9 @@
 
 enum { FIELD_PUNCTUATION = sizeof ": \r\n" - 1 };
 
+/* What on_head_end() returns to llhttp for a message that ends with its head. */
+enum { SKIP_BODY = 1 };
+
 static struct http_parser *parser_of(llhttp_t *llhttp)
 {
     return CONTAINER_OF(llhttp, struct http_parser, llhttp);
@@ -38,6 +41,14 @@ static int on_name_end(llhttp_t *llhttp)
     return HPE_OK;
 }
 
+/* llhttp lets these pass, and other parsers read them in other ways (RFC 9112, 5.1 and 6.1). */
+static bool is_ambiguous(const llhttp_t *llhttp, struct span name, struct span value)
+{
+    if (span_is_nocase(name, "transfer-encoding"))
+        return llhttp->http_minor == 0 || !span_is_nocase(value, "chunked");
+    return name.len == 0 || memchr(name.ptr, ' ', name.len) != NULL;
+}
+
 static int on_field_end(llhttp_t *llhttp)
 {
     struct http_parser *parser = parser_of(llhttp);
@@ -45,11 +56,11 @@ static int on_field_end(llhttp_t *llhttp)
     if (!parser->in_body) {
         struct span field = span_skip(buf_span(&parser->text), parser->target_len);
         struct span name = span_head(field, parser->name_len);
+        struct span value = span_trim(span_skip(field, name.len));
 
-        /* Some builds of llhttp allow this space, which other parsers read in other ways. */
-        if (name.len == 0 || memchr(name.ptr, ' ', name.len) != NULL)
+        if (is_ambiguous(llhttp, name, value))
             return -1;
-        headers_add(&parser->headers, name, span_trim(span_skip(field, name.len)));
+        headers_add(&parser->headers, name, value);
         buf_truncate(&parser->text, parser->target_len);
     }
     return count_head(parser, FIELD_PUNCTUATION);
@@ -62,6 +73,8 @@ static int on_head_end(llhttp_t *llhttp)
     parser->in_body = true;
     if (!parser->on->on_head(parser))
         return -1;
+    if (llhttp->type == HTTP_RESPONSE && !http_status_has_body(llhttp->status_code))
+        return SKIP_BODY;
     return parser->paused ? HPE_PAUSED : HPE_OK;
 }
 

@@ -34,6 +34,12 @@ enum http_parse {
     HTTP_PARSE_MALFORMED,
 };
 
+/* RFC 9112, section 6.3: the others have none, whatever their headers say. */
+static inline bool http_status_has_body(int status)
+{
+    return status >= 200 && status != 204 && status != 304;
+}
+
 void http_parser_init(struct http_parser *parser, llhttp_type_t type,
                       const struct http_parser_events *on);
 

@@ -141,6 +141,10 @@ static bool on_head(struct http_parser *parser)
     };
     c->state = HTTP1_ANSWERING;
     c->keep_ms = keep_ms_of(head.headers);
+
+    /* A body that is announced against the rules may yet come, and would answer the next trip. */
+    if (!http_status_has_body(head.status) && (head.length > 0 || llhttp->flags & F_CHUNKED))
+        c->keep_ms = 0;
     if (c->trip != NULL)
         c->trip->on->on_head(c->trip, &head);
     http_parser_drop_head(parser);
