@@ -31,6 +31,13 @@ static enum io socket_outcome(struct conn *conn, ssize_t result, size_t *moved)
     return IO_ENDED;
 }
 
+/* SSL_get_error() would take what other code has left in the thread's queue for ours. */
+static void forget_tls_errors(void)
+{
+    if (ERR_peek_error() != 0)
+        ERR_clear_error();
+}
+
 static enum io tls_failure(struct conn *conn)
 {
     int cause = errno, kind = SSL_get_error(conn->ssl, 0);
@@ -38,12 +45,14 @@ static enum io tls_failure(struct conn *conn)
     if (kind == SSL_ERROR_WANT_READ || kind == SSL_ERROR_WANT_WRITE)
         return IO_AGAIN;
 
-    /* Many servers close without close_notify. HTTP's own framing shows whether a body was cut. */
+    /* Many servers close without close_notify. HTTP, JSON and events each show where they end. */
     if (kind == SSL_ERROR_SYSCALL)
         conn->error = cause;
     else if (kind == SSL_ERROR_SSL &&
              ERR_GET_REASON(ERR_peek_error()) != SSL_R_UNEXPECTED_EOF_WHILE_READING)
         conn->error = EPROTO;
+    if (kind != SSL_ERROR_ZERO_RETURN)
+        SSL_set_quiet_shutdown(conn->ssl, 1); /* no alert may follow a fatal error */
     ERR_clear_error();
     return IO_ENDED;
 }
@@ -53,6 +62,7 @@ static enum io tls_read(struct conn *conn, size_t *len)
 {
     size_t got = 0;
 
+    forget_tls_errors();
     do {
         SSL_set_read_ahead(conn->ssl, *len < READ_TARGET);
         if (SSL_read_ex(conn->ssl, inbox + *len, sizeof inbox - *len, &got) != 1)
@@ -70,6 +80,15 @@ static bool is_shaking_hands(const struct conn *conn)
     return conn->ssl != NULL && SSL_in_init(conn->ssl);
 }
 
+/* After a read: part of a handshake is to go, or a write was waiting for that read. */
+static bool tls_has_to_write(const struct conn *conn)
+{
+    if (is_shaking_hands(conn))
+        return SSL_want_write(conn->ssl);
+    return conn->ssl != NULL && conn->out.len > 0 &&
+           !event_pending(&conn->writable, EV_WRITE, NULL);
+}
+
 static void on_readable(evutil_socket_t fd, short what, void *arg)
 {
     struct conn *conn = arg;
@@ -82,12 +101,14 @@ static void on_readable(evutil_socket_t fd, short what, void *arg)
         conn->on->on_data(conn, (struct span){inbox, len});
     if (io == IO_ENDED)
         conn_close(conn);
-    else if (is_shaking_hands(conn) && SSL_want_write(conn->ssl))
+    else if (tls_has_to_write(conn))
         event_add(&conn->writable, NULL);
 }
 
 static enum io write_queue(struct conn *conn)
 {
+    if (conn->ssl != NULL)
+        forget_tls_errors();
     while (conn->out_sent < conn->out.len) {
         struct span rest = span_skip(buf_span(&conn->out), conn->out_sent);
         size_t put = 0;
@@ -128,7 +149,8 @@ static void on_writable(evutil_socket_t fd, short what, void *arg)
     if (io == IO_OK) {
         conn->on->on_drained(conn);
     } else if (io == IO_AGAIN) {
-        event_add(&conn->writable, NULL);
+        if (conn->ssl == NULL || !SSL_want_read(conn->ssl))
+            event_add(&conn->writable, NULL);
     } else {
         /* A peer that refuses an upload may have said why before it closed. */
         if (event_pending(&conn->readable, EV_READ, NULL))
@@ -169,10 +191,17 @@ void conn_resume_reading(struct conn *conn)
         event_add(&conn->readable, NULL);
 }
 
+/* RFC 9112, section 9.8. The peer's own alert is not awaited. */
+static void announce_close(const struct conn *conn)
+{
+    if (conn->ssl != NULL && !(SSL_get_shutdown(conn->ssl) & SSL_SENT_SHUTDOWN) &&
+        SSL_shutdown(conn->ssl) < 0)
+        ERR_clear_error();
+}
+
 void conn_shut_output(struct conn *conn)
 {
-    if (conn->ssl != NULL && SSL_shutdown(conn->ssl) < 0)
-        ERR_clear_error();
+    announce_close(conn);
     shutdown(conn->fd, SHUT_WR);
 }
 
@@ -188,6 +217,8 @@ void conn_close(struct conn *conn)
         return;
     event_del(&conn->readable);
     event_del(&conn->writable);
+    if (conn->out.len == 0 && conn->error == 0)
+        announce_close(conn);
     SSL_free(conn->ssl);
     close(conn->fd);
     conn->ssl = NULL;
