@@ -23,7 +23,7 @@ import { proxyRows } from "./tables/proxies.js";
  * @property {string[]} upstreams
  */
 
-const COUNTS = { rounds: "7", seconds: "2", streams: "5000", callers: "10000" };
+const COUNTS = { rounds: "15", seconds: "2", streams: "5000", callers: "10000" };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {

@@ -17,6 +17,7 @@ export function percentile(samples, share) {
   return samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1];
 }
 
+const median = (samples) => percentile(samples, 0.5);
 const figure = (value) => value.toFixed(value < 100 ? 1 : 0);
 
 function summary(samples) {
@@ -24,6 +25,13 @@ function summary(samples) {
   return samples.length > 1
     ? `${figure(middle)} (${figure(least)}–${figure(most)})`
     : figure(middle);
+}
+
+/** To the other whose median is least, round by round, which cancels the machine's drift. */
+function ratio([first, ...others]) {
+  const [best] = others.toSorted((a, b) => median(a) - median(b));
+  if (best === undefined || median(best) < 1) return "";
+  return median(first.map((sample, round) => sample / best[round])).toFixed(2);
 }
 
 const printRow = (cells) => console.log(`| ${cells.join(" | ")} |`);
@@ -51,10 +59,7 @@ export async function printTable(rows, rounds) {
   printRow(heading.map(() => "---"));
   for (const row of rows) {
     const taken = await measure(row, rounds);
-    const [first, ...others] = Object.values(taken).map((samples) => percentile(samples, 0.5));
-    const best = Math.min(...others);
-    const ratio = others.length > 0 && best >= 1 ? (first / best).toFixed(2) : "";
     const cells = columns.map((column) => (column in taken ? summary(taken[column]) : ""));
-    printRow([row.title, ...cells, ratio].slice(0, heading.length));
+    printRow([row.title, ...cells, ratio(Object.values(taken))].slice(0, heading.length));
   }
 }
