@@ -1,9 +1,13 @@
 #include "net/sse.h"
 
+#include <ctype.h>
+
 #include "base/text/text.h"
 
 /* Bounds the search for one line ending when a stream uses only the other. */
 enum { SEARCH_WINDOW = 1024, RETRY_MAX_MS = 24 * 60 * 60 * 1000 };
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static size_t line_length(struct span text)
 {
@@ -62,7 +66,7 @@ void sse_reader_reset(struct sse_reader *reader)
     *reader = (struct sse_reader){.held = reader->held};
 }
 
-enum sse_cut sse_next(struct sse_reader *r, struct span *input, struct span *bytes)
+static enum sse_cut cut_next(struct sse_reader *r, struct span *input, struct span *bytes)
 {
     if (r->lent)
         buf_free(&r->held);
@@ -90,6 +94,30 @@ enum sse_cut sse_next(struct sse_reader *r, struct span *input, struct span *byt
     return ended ? SSE_BLOCK : SSE_FIRST_PART;
 }
 
+enum sse_cut sse_next(struct sse_reader *reader, struct span *input, struct span *bytes)
+{
+    enum sse_cut cut = cut_next(reader, input, bytes);
+
+    if (cut != SSE_NEED_MORE && !reader->begun) {
+        reader->begun = true;
+        if (span_starts(*bytes, BYTE_ORDER_MARK))
+            *bytes = span_skip(*bytes, strlen(BYTE_ORDER_MARK));
+    }
+    return cut;
+}
+
+static void set_retry(struct sse_event *event, struct span digits)
+{
+    uint64_t ms = 0;
+
+    for (size_t i = 0; i < digits.len; i++) {
+        if (!isdigit((unsigned char)digits.ptr[i]))
+            return;
+    }
+    if (digits.len > 0)
+        event->retry_ms = text_to_number(digits, RETRY_MAX_MS, &ms) ? (int64_t)ms : RETRY_MAX_MS;
+}
+
 static void add_data(struct sse_event *event, struct span line, struct buf *joined)
 {
     if (event->data.ptr == NULL) {
@@ -105,11 +133,7 @@ static void add_data(struct sse_event *event, struct span line, struct buf *join
 
 void sse_parse(struct span block, struct sse_event *event, struct buf *joined)
 {
-    uint64_t retry = 0;
-
     *event = (struct sse_event){.retry_ms = -1};
-    if (span_starts(block, "\xef\xbb\xbf"))
-        block = span_skip(block, 3);
     while (block.len > 0) {
         struct span value = take_line(&block);
         struct span name = span_cut(&value, ':');
@@ -122,8 +146,8 @@ void sse_parse(struct span block, struct sse_event *event, struct buf *joined)
             event->type = value;
         else if (span_is(name, "id") && memchr(value.ptr, '\0', value.len) == NULL)
             event->id = value;
-        else if (span_is(name, "retry") && text_to_number(value, RETRY_MAX_MS, &retry))
-            event->retry_ms = (int64_t)retry;
+        else if (span_is(name, "retry"))
+            set_retry(event, value);
     }
 }
 

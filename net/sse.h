@@ -1,6 +1,7 @@
 /*
- * Server-sent events, free of I/O. A reader cuts a stream into blocks and changes no byte, so they
- * can be relayed as they are; sse_parse() reads the fields of one block.
+ * Server-sent events, free of I/O. A reader cuts a stream into blocks that can be relayed as they
+ * are; sse_parse() reads the fields of one. Only a leading byte-order mark is dropped, since behind
+ * anything that a relay adds, it would spoil the first field.
  */
 #ifndef NET_SSE_H
 #define NET_SSE_H
@@ -11,7 +12,7 @@ struct sse_reader {
     struct buf held; /* the start of a block that has not ended yet */
     bool lent;       /* `held` was handed out, and goes at the next call */
     bool in_block, in_line, in_comment, after_cr;
-    bool oversized;
+    bool begun, oversized;
 };
 
 /* A block is an event with its blank line, or a comment between events. */
@@ -19,7 +20,7 @@ enum sse_cut {
     SSE_NEED_MORE,
     SSE_BLOCK,
 
-    /* A block past `hold_max` comes in parts. The first is longer than that. */
+    /* A block past `hold_max` comes in parts. */
     SSE_FIRST_PART,
     SSE_MIDDLE_PART,
     SSE_LAST_PART,

@@ -1,3 +1,4 @@
+/* A jar is a run of "EXPIRY name=value;", with each expiry in seconds since the epoch. */
 #include "net/http/cookies.h"
 
 #include <curl/curl.h>
@@ -6,50 +7,75 @@
 #include "base/event/clock.h"
 #include "base/text/field.h"
 
-static struct span name_of(struct span pair)
+#define NEVER ((int64_t)UINT32_MAX)
+
+struct cookie {
+    int64_t expiry;
+    struct span name, value;
+};
+
+static int64_t now(void)
 {
-    return span_trim(span_cut(&pair, '='));
+    return clock_wall_ms() / 1000;
 }
 
-static bool is_removal(struct span attributes)
+/* Takes the next that has not expired. */
+static bool jar_next(struct span *jar, struct cookie *cookie)
 {
-    bool expired = false;
+    while (jar->len > 0) {
+        cookie->value = span_cut(jar, ';');
+        cookie->expiry = strtoll(span_cut(&cookie->value, ' ').ptr, NULL, 10);
+        cookie->name = span_cut(&cookie->value, '=');
+        if (cookie->expiry > now())
+            return true;
+    }
+    return false;
+}
+
+static void jar_add(struct buf *jar, struct cookie cookie)
+{
+    buf_printf(jar, "%lld %.*s=%.*s;", (long long)cookie.expiry, SPAN_ARG(cookie.name),
+               SPAN_ARG(cookie.value));
+}
+
+/* RFC 6265, sections 5.2 and 5.3: of each kind the last valid one counts, and Max-Age wins. */
+static int64_t expiry_of(struct span attributes)
+{
+    int64_t expiry = NEVER;
+    bool has_age = false;
 
     while (attributes.len > 0) {
         struct span attribute = span_cut(&attributes, ';');
         struct span name = span_trim(span_cut(&attribute, '='));
-        SCOPED char *value = xstrndup(attribute.ptr, attribute.len);
-        if (span_is_nocase(name, "max-age"))
-            return strtol(value, NULL, 10) <= 0;
-        if (span_is_nocase(name, "expires")) {
-            time_t when = curl_getdate(value, NULL);
-            expired = when >= 0 && when <= clock_wall_ms() / 1000;
+        SCOPED char *value = xstrndup(span_trim(attribute).ptr, span_trim(attribute).len);
+        char *end = NULL;
+        int64_t age = strtoll(value, &end, 10);
+
+        if (span_is_nocase(name, "max-age") && end != value && *end == '\0') {
+            expiry = age < NEVER ? now() + age : NEVER;
+            has_age = true;
+        } else if (span_is_nocase(name, "expires") && !has_age) {
+            time_t date = curl_getdate(value, NULL);
+            expiry = date != -1 ? date : expiry;
         }
     }
-    return expired;
-}
-
-static void add_pair(struct buf *jar, struct span pair)
-{
-    if (jar->len > 0)
-        buf_puts(jar, "; ");
-    buf_add(jar, pair);
+    return expiry;
 }
 
 static void set_cookie(char **jar, struct span field)
 {
-    struct span pair = span_trim(span_cut(&field, ';')), name = name_of(pair);
+    struct span pair = span_cut(&field, ';'), value = pair, name = span_cut(&value, '=');
+    struct cookie cookie = {expiry_of(field), span_trim(name), span_trim(value)}, old;
     SCOPED_BUF next = buf_with_limit(COOKIES_MAX);
 
-    if (name.len == 0 || name.len == pair.len || !field_value_is_valid(pair))
+    if (cookie.name.len == 0 || name.len == pair.len || !field_value_is_valid(pair))
         return;
-    for (struct span rest = span_of(*jar); rest.len > 0;) {
-        struct span old = span_trim(span_cut(&rest, ';'));
-        if (!span_equal(name_of(old), name))
-            add_pair(&next, old);
+    for (struct span rest = span_of(*jar); jar_next(&rest, &old);) {
+        if (!span_equal(old.name, cookie.name))
+            jar_add(&next, old);
     }
-    if (!is_removal(field))
-        add_pair(&next, pair);
+    if (cookie.expiry > now())
+        jar_add(&next, cookie);
     if (!next.failed)
         secret_replace(jar, next.ptr);
 }
@@ -60,4 +86,16 @@ void cookies_update(char **jar, const struct headers *answer)
         if (span_is(field.name, "set-cookie"))
             set_cookie(jar, field.value);
     }
+}
+
+void cookies_put(const char *jar, struct headers *request)
+{
+    SCOPED_BUF pairs = buf_with_limit(COOKIES_MAX);
+    struct cookie cookie;
+
+    for (struct span rest = span_of(jar); jar_next(&rest, &cookie);)
+        buf_printf(&pairs, "%s%.*s=%.*s", pairs.len > 0 ? "; " : "", SPAN_ARG(cookie.name),
+                   SPAN_ARG(cookie.value));
+    if (pairs.len > 0 && headers_get(request, "cookie") == NULL)
+        headers_add(request, SPAN("cookie"), buf_span(&pairs));
 }

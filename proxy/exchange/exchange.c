@@ -103,10 +103,8 @@ static void report_idle(void *arg)
 
 static void send_request(struct exchange *x)
 {
-    struct headers *headers = &x->trip.headers;
-
-    if (x->cookies != NULL && headers_get(headers, "cookie") == NULL)
-        headers_put(headers, "cookie", *x->cookies);
+    if (x->cookies != NULL && *x->cookies != NULL)
+        cookies_put(*x->cookies, &x->trip.headers);
     x->trip.url = exchange_url(x);
     x->phase = PHASE_SENDING;
     trip_start(&x->trip, x->route->pool);
@@ -345,6 +343,7 @@ void exchange_start(struct exchange *x)
     if (x->endpoint == NULL && route->moved != NULL)
         x->redirected = url_copy(route->moved);
     headers_put(&x->headers, "user-agent", USER_AGENT);
+    headers_put(&x->headers, "accept-encoding", "identity"); /* none would mean any */
     x->trip = (struct trip){.on = &trip_events, .method = x->method, .defaults = &x->headers};
     if (x->message != NULL)
         splice_extension(x->message, route->extension, &x->splice, x->trip.body);

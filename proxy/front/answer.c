@@ -9,7 +9,7 @@
 #include "proxy/record/record.h"
 #include "proxy/seal.h"
 
-enum { DEFAULT_RETRY_SECONDS = 5 };
+enum { DEFAULT_RETRY_SECONDS = 5, HOP_NAMES_MAX = 1024 };
 
 static bool is_trace_context(struct span name)
 {
@@ -34,10 +34,27 @@ static bool may_come_back(struct span name)
     return is_protocol_header(name) || span_is(name, "retry-after") || span_is(name, "allow");
 }
 
+static bool is_among(struct span list, const char *name)
+{
+    while (list.len > 0) {
+        if (span_is_nocase(span_trim(span_cut(&list, ',')), name))
+            return true;
+    }
+    return false;
+}
+
+/* What Connection names is for that connection alone (RFC 9110, section 7.6.1). */
 static void pass(const struct headers *from, struct headers *to, bool (*allowed)(struct span name))
 {
+    SCOPED_BUF hop_names = buf_with_limit(HOP_NAMES_MAX);
+
     HEADERS_FOREACH(field, from) {
-        if (allowed(field.name) && field_value_is_valid(field.value))
+        if (span_is(field.name, "connection") && !span_is_nocase(field.value, "keep-alive"))
+            buf_printf(&hop_names, "%s,", field.value.ptr);
+    }
+    HEADERS_FOREACH(field, from) {
+        if (allowed(field.name) && field_value_is_valid(field.value) && !hop_names.failed &&
+            !is_among(buf_span(&hop_names), field.name.ptr))
             headers_add(to, field.name, field.value);
     }
 }

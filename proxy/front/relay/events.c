@@ -15,7 +15,7 @@ static void inspect_event(struct relay *relay, struct span start)
     if (relay->answers >= relay->answers_due)
         return;
     sse_parse(start, &event, &joined);
-    relay->id_flowing = event.id.len > 0 ? xstrndup(event.id.ptr, event.id.len) : NULL;
+    relay->id_flowing = event.id.ptr != NULL ? xstrndup(event.id.ptr, event.id.len) : NULL;
     relay->answers_flowing = sse_is_message(&event) ? message_count_answers(event.data) : 0;
     if (relay->answers_flowing > 0)
         record_note_answer(record_of(relay->request), event.data);
@@ -28,8 +28,8 @@ static void note_event_whole(struct relay *relay)
     if (relay->id_flowing == NULL)
         return;
     free(relay->last_id);
-    relay->last_id = relay->id_flowing;
-    relay->id_flowing = NULL;
+    relay->last_id = relay->id_flowing[0] != '\0' ? xstrdup(relay->id_flowing) : NULL;
+    secret_replace(&relay->id_flowing, NULL);
 }
 
 void relay_events(struct relay *relay, struct span bytes)
@@ -55,14 +55,25 @@ void relay_events(struct relay *relay, struct span bytes)
     }
 }
 
+void relay_held_as_event(struct relay *relay)
+{
+    SCOPED_BUF event = buf_with_limit(REPLY_MAX);
+
+    sse_put(&event, "message", buf_span(&relay->json));
+    if (!event.failed)
+        relay_events(relay, buf_span(&event));
+}
+
 static void send_failure_event(struct relay *relay, const struct outcome *outcome)
 {
     SCOPED_BUF error = buf_with_limit(REPLY_MAX);
     struct error silence;
 
     /* Clients skip an event of a type that they do not know, and so the part that was sent. */
+    if (relay->stream.mid_event && relay->events.in_line)
+        stream_write(&relay->stream, SPAN("\n"));
     if (relay->stream.mid_event)
-        stream_write(&relay->stream, SPAN("\nevent: sidekey-cut\n\n"));
+        stream_write(&relay->stream, SPAN("event: sidekey-cut\n\n"));
     exchange_describe_silence(relay->exchange.route, "it ended the stream without one", &silence);
     if (outcome->failure == NULL)
         record_note_failure(record_of(relay->request), &silence);

@@ -5,12 +5,12 @@
 #include "proxy/policy/strainer.h"
 #include "proxy/record/record.h"
 
-void relay_hold_list(struct relay *relay, struct span bytes)
+void relay_hold_json(struct relay *relay, struct span bytes)
 {
     struct error err;
 
-    buf_add(&relay->list, bytes);
-    if (relay->list.failed) {
+    buf_add(&relay->json, bytes);
+    if (relay->json.failed) {
         checkpoint_describe_unsifted(relay->exchange.route, &err);
         exchange_fail(&relay->exchange, &err);
     }
@@ -20,7 +20,7 @@ void relay_answer_list(struct relay *relay)
 {
     struct record *record = record_of(relay->request);
     SCOPED_BUF sifted = buf_with_limit(REPLY_MAX);
-    struct span list = buf_span(&relay->list);
+    struct span list = buf_span(&relay->json);
     struct error err;
     enum sifting sifting =
         checkpoint_sift(relay->exchange.route, record_caller(record), list, &sifted, &err);

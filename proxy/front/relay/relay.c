@@ -33,7 +33,7 @@ static void relay_free(void *arg)
     buf_free(&relay->body);
     if (relay->message != &no_message)
         free(relay->message);
-    buf_free(&relay->list);
+    buf_free(&relay->json);
     json_decref(relay->batch_ids);
     secret_free(relay->cookies);
     secret_free(relay->first_cookies);
@@ -87,6 +87,8 @@ static void on_begin(struct exchange *x, const struct trip_head *head, bool is_s
     SCOPED_HEADERS headers = {0};
 
     headers_free(&x->headers);
+    relay->holds_json = !is_stream && (relay->sifts || relay->stream.request != NULL);
+    relay->json = buf_with_limit(strainer_hold_max(x->route));
     if (relay->stream.request != NULL) /* it began while it waited for a token */
         return;
     note_success(relay, head->headers);
@@ -94,9 +96,7 @@ static void on_begin(struct exchange *x, const struct trip_head *head, bool is_s
         stream_begin(&relay->stream, relay->request, head->headers);
         if (is_get(relay))
             stream_greet(&relay->stream);
-    } else if (relay->sifts) {
-        relay->holds_list = true;
-        relay->list = buf_with_limit(strainer_hold_max(x->route));
+    } else if (relay->holds_json) {
         pass_answer_headers(relay->request, head->headers, &relay->request->answer_headers);
     } else {
         relay->sending_json = true;
@@ -111,8 +111,8 @@ static void on_data(struct exchange *x, struct span bytes)
     struct relay *relay = relay_of(x);
     bool congested = false;
 
-    if (relay->holds_list) {
-        relay_hold_list(relay, bytes);
+    if (relay->holds_json) {
+        relay_hold_json(relay, bytes);
     } else if (relay->sending_json) {
         if (!relay->sent_some)
             record_note_answer(record_of(relay->request), bytes);
@@ -177,11 +177,13 @@ static void on_end(struct exchange *x, const struct outcome *outcome)
 
     if (outcome->kind != OUTCOME_DELIVERED && !answered)
         record_note_outcome(record_of(relay->request), outcome);
+    if (relay->stream.request != NULL && relay->holds_json && outcome->kind == OUTCOME_DELIVERED)
+        relay_held_as_event(relay);
     if (relay->stream.request != NULL)
         relay_end_stream(relay, outcome);
     else if (relay->sending_json)
         (outcome->kind == OUTCOME_DELIVERED ? http_end : http_abort)(relay->request);
-    else if (relay->holds_list && outcome->kind == OUTCOME_DELIVERED)
+    else if (relay->holds_json && outcome->kind == OUTCOME_DELIVERED)
         relay_answer_list(relay);
     else
         answer_whole(relay, outcome);
@@ -211,6 +213,7 @@ static void on_idle(struct exchange *x)
         record_note_answer(record_of(relay->request), buf_span(&pong));
         answer_json(relay->request, 200, NULL, buf_span(&pong));
     } else {
+        headers_put(&relay->request->answer_headers, "allow", "POST, GET");
         answer_rejected(relay->request, 405, RPC_INVALID_REQUEST,
                         "there is no token to end the session with, so %s will let it expire",
                         x->route->server->name);

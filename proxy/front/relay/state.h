@@ -19,8 +19,8 @@ struct relay {
     char *cookies, *first_cookies;
 
     bool sifts;      /* the answer may hold a list, of which policy hides some */
-    bool holds_list; /* it is JSON, and none is sent until all is here */
-    struct buf list;
+    bool holds_json; /* until all is here: to sift it, or to make an event of it */
+    struct buf json;
 
     bool sending_json, sent_some;
     struct event_stream stream;
@@ -42,10 +42,11 @@ extern const struct exchange_events relay_exchange_events;
 
 /* events.c */
 void relay_events(struct relay *relay, struct span bytes);
+void relay_held_as_event(struct relay *relay);
 void relay_end_stream(struct relay *relay, const struct outcome *outcome);
 
 /* list.c */
-void relay_hold_list(struct relay *relay, struct span bytes);
+void relay_hold_json(struct relay *relay, struct span bytes);
 void relay_answer_list(struct relay *relay);
 
 /* withdraw.c. Returns whether the message is settled, and need not go to the server. */

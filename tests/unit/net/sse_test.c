@@ -59,11 +59,28 @@ static bool reads_as(struct span stream, uint64_t cuts, size_t hold_max, const c
 
 TEST(sse, reads_every_kind_of_field_and_line_ending)
 {
-    const char *stream = "\xef\xbb\xbf"
-                         "data:a\n\n: comment\nid: 1\r\ndata\r\n\r\nevent: e\rdata:  b\rdata: c\r"
+    const char *stream = "data:a\n\n: comment\nid: 1\r\ndata\r\n\r\nevent: e\rdata:  b\rdata: c\r"
                          ": inside\rretry: 50\r\rretry: x\nother: 1\n\n\n";
 
     cr_assert(reads_as(span_of(stream), 0, 1000, "[||a|-1][|1||-1][e|| b\nc|50]"));
+}
+
+TEST(sse, a_byte_order_mark_is_dropped_at_the_start_of_the_stream_alone)
+{
+    struct span stream = SPAN("\xef\xbb\xbfid:1\n\n\xef\xbb\xbfid:2\n\n");
+
+    for (uint64_t cuts = 0; cuts < 32; cuts++) {
+        struct reading r = read_stream(stream, cuts, 100);
+        cr_assert_str_eq(buf_text(&r.events), "[|1||-1]");
+        cr_assert_str_eq(buf_text(&r.bytes), stream.ptr + 3);
+        buf_free(&r.events);
+        buf_free(&r.bytes);
+    }
+}
+
+TEST(sse, a_retry_of_over_a_day_counts_as_a_day)
+{
+    cr_assert(reads_as(SPAN("retry: 99999999999999999999999\n\n"), 0, 100, "[|||86400000]"));
 }
 
 TEST(sse, gives_the_same_events_for_every_way_of_splitting_its_input)

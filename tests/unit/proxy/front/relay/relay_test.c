@@ -56,6 +56,33 @@ TEST(relay, passes_headers_by_allow_list_both_ways)
     rig_free(rig);
 }
 
+TEST(relay, passes_no_header_that_was_meant_for_one_connection)
+{
+    struct rig *rig = rig_start(NULL);
+    struct client *client = rig_post(
+        rig,
+        "Connection: keep-alive\r\nConnection: TE, Baggage\r\nBaggage: a=1\r\nTracestate: b=2\r\n",
+        CALL(1));
+    struct held *held = rig_next(rig);
+
+    cr_expect_str_eq(held_header(held, "baggage"), "(none)");
+    cr_expect_str_eq(held_header(held, "tracestate"), "b=2");
+    held_reply(held, 200, "connection: mcp-hop\nmcp-hop: 1", RESULT(1));
+    client_await(client);
+    cr_expect_null(client_header(client, "mcp-hop"));
+    rig_free(rig);
+}
+
+/* To say nothing would be to accept every coding. */
+TEST(relay, asks_for_an_answer_that_is_not_compressed)
+{
+    struct rig *rig = rig_start(NULL);
+
+    rig_post(rig, "Accept-Encoding: gzip\r\n", CALL(1));
+    cr_assert_str_eq(held_header(rig_next(rig), "accept-encoding"), "identity");
+    rig_free(rig);
+}
+
 TEST(relay, sends_each_event_as_soon_as_it_is_whole)
 {
     struct rig *rig = rig_start(NULL);
@@ -317,6 +344,17 @@ static bool resume_is_background(struct rig *rig, const char *event_id, const ch
     held_end(held);
     client_await(client);
     return false;
+}
+
+TEST(relay, a_delete_that_would_need_a_token_is_told_what_is_allowed)
+{
+    struct rig *rig = rig_start("'headersHelper':'echo {}'");
+    struct client *client = rig_request(rig, "DELETE", "/wiki/mcp", "Mcp-Session-Id: s\r\n", NULL);
+
+    client_await(client);
+    cr_assert_eq(client->status, 405);
+    cr_assert_not_null(client_header(client, "allow"));
+    rig_free(rig);
 }
 
 TEST(relay, resuming_a_call_counts_as_use_and_a_reconnect_does_not)
