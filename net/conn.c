@@ -225,3 +225,14 @@ void conn_close(struct conn *conn)
     conn->fd = -1;
     event_active(&conn->writable, EV_WRITE, 0);
 }
+
+void conn_reset(struct conn *conn)
+{
+    struct linger none = {.l_onoff = 1};
+
+    if (!conn_is_open(conn))
+        return;
+    setsockopt(conn->fd, SOL_SOCKET, SO_LINGER, &none, sizeof none);
+    conn->error = ECONNABORTED;
+    conn_close(conn);
+}

@@ -69,4 +69,7 @@ void conn_flush(struct conn *conn);
 /* Drops what is still queued. Only on_closed follows. Safe twice. */
 void conn_close(struct conn *conn);
 
+/* The same, but the peer sees a break, where it would take an orderly close for the end. */
+void conn_reset(struct conn *conn);
+
 #endif

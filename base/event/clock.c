@@ -42,3 +42,16 @@ struct stamp clock_stamp(int64_t wall_ms)
         *--digit = (char)('0' + ms % 10);
     return stamp;
 }
+
+const char *clock_http_date(void)
+{
+    static char text[sizeof "Sun, 06 Nov 1994 08:49:37 GMT"];
+    static time_t last_second = -1;
+    time_t second = clock_wall_ms() / 1000;
+    struct tm utc;
+
+    if (second != last_second)
+        strftime(text, sizeof text, "%a, %d %b %Y %T GMT", gmtime_r(&second, &utc));
+    last_second = second;
+    return text;
+}

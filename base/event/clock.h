@@ -17,4 +17,7 @@ struct stamp {
 /* RFC 3339, in UTC. Cheap enough for every call, and for the main thread only. */
 struct stamp clock_stamp(int64_t wall_ms);
 
+/* The time now, as in HTTP's Date field. Likewise, and it lasts until the next call. */
+const char *clock_http_date(void);
+
 #endif

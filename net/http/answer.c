@@ -1,6 +1,7 @@
 /* Writes answers to a client. */
 #include <assert.h>
 
+#include "base/event/clock.h"
 #include "net/http/client.h"
 
 static struct http_client *client_of(struct http_request *request)
@@ -26,6 +27,7 @@ static const char *status_phrase(int status)
         [408] = "Request Timeout",
         [409] = "Conflict",
         [413] = "Content Too Large",
+        [414] = "URI Too Long",
         [415] = "Unsupported Media Type",
         [431] = "Request Header Fields Too Large",
         [500] = "Internal Server Error",
@@ -67,6 +69,8 @@ static void write_head(struct http_client *client, int status, const struct head
     buf_put_number(out, (uint64_t)status, 10);
     buf_putc(out, ' ');
     buf_puts(out, status_phrase(status));
+    buf_puts(out, "\r\ndate: ");
+    buf_puts(out, clock_http_date());
     buf_puts(out, "\r\nx-content-type-options: nosniff\r\n");
     if (type != NULL)
         buf_printf(out, "content-type: %s\r\n", type);

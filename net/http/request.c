@@ -84,7 +84,8 @@ static bool invite_body(struct http_client *client)
         refuse_large_body(client);
         return false;
     }
-    if (span_is_nocase(span_of(headers_get(&request->headers, "expect")), "100-continue"))
+    if (client->parser.llhttp.http_minor > 0 &&
+        span_is_nocase(span_of(headers_get(&request->headers, "expect")), "100-continue"))
         buf_puts(conn_output(&client->conn), "HTTP/1.1 100 Continue\r\n\r\n");
     return true;
 }
@@ -102,8 +103,8 @@ static bool on_head(struct http_parser *parser)
     request->headers.records = buf_move(&parser->headers.records);
     request->body = buf_with_limit(options->body_max);
 
-    if (parser->llhttp.http_major != 1 || !split_target(client) ||
-        !has_one_host(&request->headers, &parser->llhttp))
+    if (parser->llhttp.http_major != 1 || !has_one_host(&request->headers, &parser->llhttp) ||
+        !split_target(client))
         refuse(client, 400, "This is not an HTTP/1.1 request with a path and one Host.\n");
     else if (options->on_head != NULL)
         options->on_head(request, options->arg);
@@ -174,7 +175,8 @@ static void read_request(struct http_client *client, struct span bytes)
         keep_for_later(client, bytes);
         break;
     case HTTP_PARSE_HEAD_TOO_LARGE:
-        refuse(client, 431, "The headers are over the limit of 64 kB.\n");
+        refuse(client, client->parser.target_len > 0 ? 431 : 414,
+               "The URL and the headers are over the limit of 64 kB.\n");
         break;
     case HTTP_PARSE_MALFORMED:
         refuse(client, 400, "This is not a well-formed HTTP/1.1 request.\n");
@@ -294,6 +296,8 @@ void http_client_drop(struct http_client *client)
     void (*on_gone)(void *arg) = client->request.on_gone;
 
     conn_flush(&client->conn);
+    if (client->state == CLIENT_RECEIVING && client->parser.llhttp.http_minor == 0)
+        conn_reset(&client->conn); /* it may have no other framing than the close */
     conn_close(&client->conn);
     timer_stop(&client->deadline);
     client->state = CLIENT_LEAVING;

@@ -47,7 +47,8 @@ static void on_accept(int fd, void *arg)
         http_client_start(server, fd, ssl);
         return;
     }
-    log_warn("cannot start TLS with a client: %s", ERR_reason_error_string(ERR_peek_error()));
+    const char *why = ERR_reason_error_string(ERR_peek_last_error());
+    log_warn("cannot start TLS with a client: %s", why != NULL ? why : "OpenSSL gives no reason");
     ERR_clear_error();
     SSL_free(ssl);
     close(fd);
