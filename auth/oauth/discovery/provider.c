@@ -30,10 +30,10 @@ static const char *published(const struct provider *provider, enum endpoint_kind
     return json_text(metadata, kinds[kind].member);
 }
 
-/* A fetch judges the address that it dials. This is all the check that a browser's URL gets. */
-static struct url *admit(const struct provider *provider, enum endpoint_kind kind, const char **why)
+struct url *provider_admit(const struct provider *provider, enum endpoint_kind kind,
+                           const char *text, const char **why)
 {
-    SCOPED_URL *url = url_parse(published(provider, kind), why);
+    SCOPED_URL *url = url_parse(text, why);
 
     if (url == NULL)
         return NULL;
@@ -62,7 +62,8 @@ struct provider *provider_new(const json_t *metadata, enum reach reach, bool all
     for (enum endpoint_kind kind = 0; kind < ENDPOINT_KINDS; kind++) {
         provider->endpoints[kind].reach = reach;
         if (published(provider, kind) != NULL)
-            provider->endpoints[kind].url = admit(provider, kind, &why);
+            provider->endpoints[kind].url =
+                provider_admit(provider, kind, published(provider, kind), &why);
     }
     return provider;
 }
@@ -146,7 +147,7 @@ const struct provider_endpoint *provider_endpoint(const struct provider *provide
     if (provider->endpoints[kind].url != NULL)
         return &provider->endpoints[kind];
     if (published(provider, kind) != NULL)
-        url_free(admit(provider, kind, &why));
+        url_free(provider_admit(provider, kind, published(provider, kind), &why));
     if (why != NULL)
         error_set(err, REASON_AUTHORIZATION_FAILED, "the %s of %s is unusable: %s%s",
                   kinds[kind].member, provider->issuer, why, kinds[kind].fix);

@@ -60,6 +60,13 @@ struct provider *provider_from_json(const json_t *json);
 const struct provider_endpoint *provider_endpoint(const struct provider *provider,
                                                   enum endpoint_kind kind, struct error *err);
 
+/*
+ * Parses a URL that the provider has named, if it is within the limits of that endpoint, and else
+ * sets *why. A fetch also judges the address that it dials, but a person's browser does not.
+ */
+struct url *provider_admit(const struct provider *provider, enum endpoint_kind kind,
+                           const char *text, const char **why);
+
 /* Whether a list such as "scopes_supported" holds `value`. */
 bool provider_lists(const struct provider *provider, const char *list, const char *value);
 

@@ -107,11 +107,11 @@ static int64_t duration_in(const json_t *body, const char *name, int64_t usual_m
 }
 
 /* A copy to print, or NULL unless a person can safely be sent there. */
-static char *printable_url(const struct provider *provider, const char *text)
+static char *printable_url(const struct provider *provider, const char *text, const char **why)
 {
-    SCOPED_URL *url = text != NULL ? url_parse(text, NULL) : NULL;
+    SCOPED_URL *url = text != NULL ? provider_admit(provider, ENDPOINT_DEVICE, text, why) : NULL;
 
-    if (url == NULL || !(url->tls || provider->allow_http || host_is_loopback(url->host)))
+    if (url == NULL)
         return NULL;
     char *copy = xstrdup(text);
     text_defuse(copy);
@@ -131,12 +131,18 @@ static void on_code(const struct token_reply *reply, void *arg)
     const char *named = json_text(body, "verification_uri");
     if (named == NULL)
         named = json_text(body, "verification_url"); /* Google's name for it */
-    SCOPED char *url = printable_url(grant->poll.provider, named);
+    const char *why = "there is none";
+    SCOPED char *url = printable_url(grant->poll.provider, named, &why);
+    if (url == NULL) {
+        SCOPED char *problem = xasprintf("the address for entering the code is unusable: %s", why);
+        give_up(grant, NULL, problem);
+        return;
+    }
     SCOPED char *url_with_code =
-        printable_url(grant->poll.provider, json_text(body, "verification_uri_complete"));
+        printable_url(grant->poll.provider, json_text(body, "verification_uri_complete"), &why);
     SCOPED char *user_code = xstrdup(json_text(body, "user_code"));
-    if (url == NULL || user_code == NULL || strlen(user_code) > USER_CODE_MAX) {
-        give_up(grant, NULL, "the device authorization lacks a usable code or https address");
+    if (user_code == NULL || strlen(user_code) > USER_CODE_MAX) {
+        give_up(grant, NULL, "the device authorization lacks a usable code");
         return;
     }
     text_defuse(user_code);

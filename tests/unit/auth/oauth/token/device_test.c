@@ -121,3 +121,23 @@ TEST(device_grant, the_prompt_is_safe_to_print)
     run_for(20);
     cr_assert(!got.done && mock_count(stage.as, "/token") == 0);
 }
+
+TEST(device_grant, a_public_provider_cannot_send_the_person_to_loopback)
+{
+    SCOPED_STAGE stage = stage_open();
+    struct token_request request = {
+        .provider = stage_provider(&stage, ""),
+        .client = &(struct client_config){.id = (char *)"c"},
+        .fields = TOKEN_FIELDS({"scope", "a"}),
+    };
+    struct outcome got = {0};
+
+    stage_answer(&stage, stage.as, "/device", 200, "{" CODE ",'verification_uri':'$S/enter'}");
+    device_grant_start(stage.outbound, &request, on_prompt, on_done, &got);
+
+    /* Only now, since the mock itself is on loopback. */
+    stage.provider->endpoints[ENDPOINT_DEVICE].reach = REACH_PUBLIC;
+    RUN_UNTIL(got.prompt != NULL || got.done);
+    cr_assert_null(got.prompt);
+    assert_contains(got.failure.message, "more private");
+}
