@@ -38,6 +38,8 @@ static const struct rsa_member {
     {"dq", OSSL_PKEY_PARAM_RSA_EXPONENT2}, {"qi", OSSL_PKEY_PARAM_RSA_COEFFICIENT1},
 };
 
+enum { RSA_FIRST_FACTOR = 3 }; /* from here on, the members only make signing faster */
+
 static const char unsupported[] = "it is not an RSA, P-256, P-384 or P-521 key";
 
 static struct jwk *refuse(const char **why, const char *problem)
@@ -115,6 +117,16 @@ static bool copy_number(json_t *to, const json_t *from, const char *name)
     return jose_is_base64url(text);
 }
 
+/* RFC 7518, section 6.3.2. Given only some, cjose would drop them unwiped and unfreed. */
+static bool has_all_factors_or_none(const json_t *rsa)
+{
+    size_t count = 0;
+
+    for (size_t i = RSA_FIRST_FACTOR; i < COUNT_OF(rsa_members); i++)
+        count += json_object_get(rsa, rsa_members[i].name) != NULL;
+    return count == 0 || count == COUNT_OF(rsa_members) - RSA_FIRST_FACTOR;
+}
+
 struct jwk *jwk_from_json(const json_t *json, const char **why)
 {
     const char *type = json_text(json, "kty");
@@ -125,6 +137,7 @@ struct jwk *jwk_from_json(const json_t *json, const char **why)
     if (text_equal(type, "RSA")) {
         for (size_t i = 0; i < COUNT_OF(rsa_members); i++)
             well_formed &= copy_number(checked, json, rsa_members[i].name);
+        well_formed &= has_all_factors_or_none(checked);
     } else if (text_equal(type, "EC")) {
         json_set_text(checked, "crv", json_text(json, "crv"));
         well_formed = copy_number(checked, json, "x") && copy_number(checked, json, "y") &&

@@ -123,3 +123,16 @@ TEST(jwk, malformed_members_are_refused)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_assert_null(import(cases[i]), "%s", cases[i]);
 }
+
+TEST(jwk, an_rsa_key_has_all_its_factors_and_exponents_or_none)
+{
+    static const char *const names[] = {"p", "q", "dp", "dq", "qi"};
+    SCOPED_JWK *key = jwk_generate_rsa();
+    json_auto_t *json = jwk_private_json(key);
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        json_object_del(json, names[i]);
+        SCOPED_JWK *imported = jwk_from_json(json, NULL);
+        cr_assert_eq(imported != NULL, i == COUNT_OF(names) - 1, "without %s", names[i]);
+    }
+}
