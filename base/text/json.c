@@ -5,8 +5,13 @@
 
 json_t *json_parse_object(struct span text)
 {
-    json_auto_t *value = json_loadb(text.ptr, text.len, JSON_REJECT_DUPLICATES, NULL);
+    json_error_t error;
+    json_auto_t *value = json_loadb(text.ptr, text.len, JSON_REJECT_DUPLICATES, &error);
 
+    /* jansson refuses a whole document for one integer past 63 bits, which nobody here reads. */
+    if (value == NULL && json_error_code(&error) == json_error_numeric_overflow)
+        value =
+            json_loadb(text.ptr, text.len, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
     return json_is_object(value) ? json_incref(value) : NULL;
 }
 

@@ -32,6 +32,7 @@ TEST(token_reply, a_token_is_found_in_each_vendors_shape)
     static const char *const bodies[] = {
         "{'access_token':'t','token_type':'bearer','refresh_token':'r','scope':'a b'}",
         "{'access_token':'t','refresh_token':'r','scope':['a','b'],'error':null}",
+        "{'access_token':'t','refresh_token':'r','scope':'a b','user':18446744073709551615}",
         "access_token=t&refresh_token=r&scope=a+b&token_type=bearer\n",
         "{'authed_user':{'access_token':'t','refresh_token':'r','scope':'a b'}}",
         "{'access_token':'t','token_type':'user','refresh_token':'r','scope':'a b'}",
