@@ -187,6 +187,21 @@ TEST(ticket, a_token_revoked_before_its_first_use_is_simply_replaced)
     cr_assert_eq(mints(w), 4);
 }
 
+TEST(ticket, a_stored_token_is_replaced_only_once_before_the_pause)
+{
+    SCOPED_WORLD *w = world_with(UNATTENDED);
+    struct login login;
+
+    login_start(w, 1, &login, "wiki", (struct login_request){0});
+    RUN_UNTIL(login.done);
+    w->refuses_all = true;
+    for (int restarts = 0; restarts < 3; restarts++) {
+        assert_fails(w, REASON_TOKEN_REJECTED);
+        world_exit(w, 0);
+    }
+    cr_assert_eq(mints(w), 2);
+}
+
 TEST(ticket, any_answer_but_a_redirect_shows_that_a_token_was_accepted)
 {
     static const int statuses[] = {400, 403, 404, 405, 500};

@@ -1,4 +1,5 @@
 /* Who owns a sign-in, and each race around it. */
+#include "base/system/file.h"
 #include "base/text/json.h"
 #include "net/outbound/fetch.h"
 #include "tests/unit/auth/world/world.h"
@@ -66,6 +67,19 @@ TEST(prompt, a_request_is_held_and_then_given_a_link_that_stays_good)
     RUN_UNTIL(has_token());
     assert_served(w);
     cr_assert_str_eq(leads_to(w, call.err.url), "dead");
+}
+
+TEST(prompt, the_browser_is_given_our_link_and_never_the_providers_url)
+{
+    SCOPED_WORLD *w = unattended_world(CONFIGURED);
+    SCOPED_BUF arguments = buf_with_limit(URL_MAX);
+    const char *link = link_for(w, CALL());
+
+    RUN_UNTIL(world_tabs() == 1);
+    cr_assert_eq(file_read(scratch_path("tabs"), &arguments), 0);
+    cr_assert_str_eq(buf_text(&arguments), text_of("%s\n", link));
+    cr_assert_null(strchr(link, '?'));
+    assert_contains(leads_to(w, link), text_of("%s/authorize?", w->as.url));
 }
 
 TEST(prompt, every_process_and_status_give_the_one_link)
