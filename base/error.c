@@ -5,22 +5,19 @@
 
 #include "base/text/text.h"
 
+/* The cut may split a character, which is why text that was defused is defused again. */
 static void set_message(struct error *err, const char *text)
 {
-    size_t len = strnlen(text, sizeof err->message - 1);
-
-    memcpy(err->message, text, len);
-    err->message[len] = '\0';
+    snprintf(err->message, sizeof err->message, "%s", text);
     text_defuse(err->message);
 }
 
 void error_set(struct error *err, enum reason reason, const char *format, ...)
 {
-    char text[ERROR_MESSAGE_MAX];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    SCOPED char *text = text_format_defused(format, args);
     va_end(args);
 
     *err = (struct error){.reason = reason};
@@ -29,15 +26,37 @@ void error_set(struct error *err, enum reason reason, const char *format, ...)
 
 void error_prefix(struct error *err, const char *format, ...)
 {
-    char step[ERROR_MESSAGE_MAX];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(step, sizeof step, format, args);
+    SCOPED char *step = text_format_defused(format, args);
     va_end(args);
 
     SCOPED char *text = xasprintf("%s: %s", step, err->message);
     set_message(err, text);
+}
+
+void error_advise(struct error *err, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    SCOPED char *advice = text_format_defused(format, args);
+    va_end(args);
+
+    SCOPED char *text = xasprintf("%s; %s", err->message, advice);
+    set_message(err, text);
+}
+
+void error_diagnose(struct error *err, enum cause cause, const char *seen)
+{
+    if (err->cause != CAUSE_UNKNOWN)
+        return;
+    err->cause = cause;
+    /* A part of it would mislead. */
+    snprintf(err->seen, sizeof err->seen, "%s",
+             seen != NULL && strlen(seen) < sizeof err->seen ? seen : "");
+    text_defuse(err->seen);
 }
 
 const char *reason_name(enum reason reason)

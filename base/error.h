@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/cause.h"
 #include "base/mem.h"
 
 /* What clients see as `data.reason`. docs/errors.md explains each. */
@@ -35,6 +36,8 @@ struct error {
     unsigned retry_after;    /* seconds until another try can help, or 0 */
     bool blames_caller;      /* another ID token from the caller may help */
     char url[ERROR_URL_MAX]; /* the link to sign in or approve, or empty */
+    enum cause cause;
+    char seen[ERROR_URL_MAX]; /* what the cause is about, or empty */
     char message[ERROR_MESSAGE_MAX];
 };
 
@@ -43,6 +46,12 @@ void error_set(struct error *err, enum reason reason, const char *format, ...) P
 
 /* Puts "step: " before the message, and keeps the rest. */
 void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+
+/* Puts "; advice" after the message, and keeps the rest. */
+void error_advise(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+
+/* The first cause that is given stands, since the innermost knows best. `seen` may be NULL. */
+void error_diagnose(struct error *err, enum cause cause, const char *seen);
 
 /* Copies it to *slot, which is allocated if need be, for owners that seldom have one. Free it. */
 void error_keep(struct error **slot, const struct error *err);

@@ -66,9 +66,10 @@ void log_write(enum log_level level, const char *format, ...)
             dropped = 0;
     }
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    SCOPED char *whole = text_format_defused(format, args);
     va_end(args);
-    text_defuse(text);
+    snprintf(text, sizeof text, "%s", whole);
+    text_defuse(text); /* the cut may have split a character */
     if (!write_line(level, text))
         dropped++;
 }

@@ -41,18 +41,26 @@ char *xstrdup(const char *text)
     return text != NULL ? or_die(strdup(text)) : NULL;
 }
 
+/* Measured first: vasprintf would leave copies of secrets in the blocks that it outgrows. */
+char *xvasprintf(const char *format, va_list args)
+{
+    va_list trial;
+
+    va_copy(trial, args);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, trial) + 1;
+    va_end(trial);
+
+    char *text = xmalloc(size);
+    vsnprintf(text, size, format, args);
+    return text;
+}
+
 char *xasprintf(const char *format, ...)
 {
     va_list args;
 
-    /* Measured first: vasprintf would leave copies of secrets in the blocks that it outgrows. */
     va_start(args, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
-    va_end(args);
-
-    char *text = xmalloc(size);
-    va_start(args, format);
-    vsnprintf(text, size, format, args);
+    char *text = xvasprintf(format, args);
     va_end(args);
     return text;
 }

@@ -2,6 +2,7 @@
 #ifndef BASE_MEM_H
 #define BASE_MEM_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -10,12 +11,14 @@
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define NEVER_NULL __attribute__((returns_nonnull))
 #define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+#define VPRINTF_LIKE(at) __attribute__((format(printf, at, 0)))
 
 NEVER_NULL void *xmalloc(size_t size);
 NEVER_NULL void *xcalloc(size_t count, size_t size);
 NEVER_NULL void *xreallocarray(void *ptr, size_t count, size_t size);
 NEVER_NULL char *xstrndup(const char *text, size_t len);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
+NEVER_NULL char *xvasprintf(const char *format, va_list args) VPRINTF_LIKE(1);
 
 /* NULL copies to NULL, so that optional fields need no branch. */
 char *xstrdup(const char *text);

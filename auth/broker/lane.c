@@ -86,6 +86,8 @@ static void learn_from_failure(struct lane *lane, const struct attempt_result *r
         error_set(lane->failure, REASON_INSUFFICIENT_SCOPE,
                   "the server wants the scope \"%.200s\", which could not be had: %s", lane->scope,
                   result->failure->message);
+        error_diagnose(lane->failure, result->failure->cause, result->failure->seen);
+        error_diagnose(lane->failure, CAUSE_MORE_SCOPE, lane->scope);
         setbacks_add_scope(&credential->setbacks, lane->scope, lane->failure);
     } else {
         setbacks_add_failure(&credential->setbacks, lane->failure, result->prompted);

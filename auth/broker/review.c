@@ -57,24 +57,29 @@ static void explain_without_oauth(const struct credential *credential,
 {
     const struct holder *holder = credential->holder;
 
-    if (holder->entry != NULL && holder->pass == NULL)
+    if (holder->entry != NULL && holder->pass == NULL) {
         credential_deny_caller(holder->server, err);
-    else if (holder->server->headers_helper != NULL)
+    } else if (holder->server->headers_helper != NULL) {
         error_set(err, REASON_UPSTREAM_ERROR,
                   "the server refused the headers that headersHelper printed; check that command");
-    else if (holder->headers.authorizes)
+        error_diagnose(err, CAUSE_HEADERS_HELPER, NULL);
+    } else if (holder->headers.authorizes) {
         error_set(err, REASON_UPSTREAM_ERROR,
                   "the server refused the entry's Authorization header; correct it in mcp.json, or "
                   "remove it to use OAuth");
-    else if (challenge_is_foreign(challenge))
+        error_diagnose(err, CAUSE_HEADER_REFUSED, NULL);
+    } else if (challenge_is_foreign(challenge)) {
         error_set(err, REASON_UPSTREAM_ERROR,
                   "the server asks for %.*s authentication, which is not OAuth; put its credential "
                   "in the entry's \"headers\"",
                   QUOTE_MAX, challenge->other_scheme);
-    else
+        error_diagnose(err, CAUSE_NOT_OAUTH, challenge->other_scheme);
+    } else {
         error_set(err, REASON_UPSTREAM_ERROR,
                   "the server wants a credential, and the entry has \"oauth\": false; correct its "
                   "\"headers\", or remove that line");
+        error_diagnose(err, CAUSE_OAUTH_OFF, NULL);
+    }
 }
 
 /* A server may quote the token back. */
@@ -117,6 +122,8 @@ static void explain_gateway_rejection(const struct credential *credential, struc
               "clientId as client.json here%s",
               GATEWAY_QUOTE_MAX, reason_given(&credential->token, &holder->challenge),
               holder->idp->slot == NULL ? ", and that idTokenFile is kept current" : "");
+    if (holder->idp->slot == NULL)
+        error_diagnose(err, CAUSE_ID_TOKEN_FILE, NULL);
 }
 
 static enum ticket_verdict judge_token(const struct ticket *ticket, struct error *err)
@@ -187,6 +194,7 @@ static enum ticket_verdict review_scope(struct ticket *ticket, const char *scope
               "the server wants the scope \"%.*s\", and a token with \"%.*s\" does not satisfy it; "
               "ask the administrator for that access",
               QUOTE_MAX, scope, QUOTE_MAX, grant->granted != NULL ? grant->granted : "");
+    error_diagnose(err, CAUSE_MORE_SCOPE, scope);
     if (!credential_uses_oauth(credential) || holder_is_gateway(credential->holder) ||
         (carried_current_token(ticket) && step_up_is_futile(grant, scope)))
         return VERDICT_FAIL;

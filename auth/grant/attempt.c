@@ -178,6 +178,15 @@ void attempt_fail(struct attempt *a, enum reason reason, const char *format, ...
     attempt_end(a, OUTCOME_FAILED, &err);
 }
 
+void attempt_fail_for(struct attempt *a, enum cause cause, const char *seen,
+                      const struct error *failure)
+{
+    struct error err = *failure;
+
+    error_diagnose(&err, cause, seen);
+    attempt_end(a, OUTCOME_FAILED, &err);
+}
+
 void attempt_fail_at(struct attempt *a, const char *step, const struct error *failure)
 {
     struct error err = *failure;
@@ -270,9 +279,12 @@ static void on_id_token_file(const char *token, const struct error *failure, voi
     struct attempt *a = arg;
 
     a->file = NULL;
-    if (token != NULL)
-        holder_set_file_token(a->holder, token);
-    attempt_end(a, token != NULL ? OUTCOME_OBTAINED : OUTCOME_FAILED, failure);
+    if (token == NULL) {
+        attempt_fail_for(a, CAUSE_ID_TOKEN_FILE, NULL, failure);
+        return;
+    }
+    holder_set_file_token(a->holder, token);
+    attempt_end(a, OUTCOME_OBTAINED, NULL);
 }
 
 static void choose_grant(struct attempt *a)

@@ -44,7 +44,7 @@ struct id_verifier {
 static void run_check(void *arg);
 
 /* What is wrong with claims that the issuer has signed, or NULL. */
-static char *find_flaw(const struct id_check *check, const json_t *claims)
+static char *find_flaw(const struct id_check *check, const json_t *claims, enum cause *cause)
 {
     const char *issuer = check->verifier->provider->issuer, *claimed = json_text(claims, "iss");
     int64_t now = clock_wall_ms(), expires = jwt_claim_time_ms(claims, "exp");
@@ -58,11 +58,15 @@ static char *find_flaw(const struct id_check *check, const json_t *claims)
         return xasprintf("its authorized party is not the client %s", check->client_id);
     if (json_text(claims, "sub") == NULL || expires == 0 || jwt_claim_time_ms(claims, "iat") == 0)
         return xstrdup("it lacks sub, exp or iat");
-    if (expires + ID_TOKEN_SKEW_MS <= now)
+    if (expires + ID_TOKEN_SKEW_MS <= now) {
+        *cause = CAUSE_CLOCK;
         return xstrdup("it has expired; if it is new, check this machine's clock");
+    }
     if (jwt_claim_time_ms(claims, "iat") > now + ID_TOKEN_SKEW_MS ||
-        jwt_claim_time_ms(claims, "nbf") > now + ID_TOKEN_SKEW_MS)
+        jwt_claim_time_ms(claims, "nbf") > now + ID_TOKEN_SKEW_MS) {
+        *cause = CAUSE_CLOCK;
         return xstrdup("it is not valid yet; check this machine's clock");
+    }
     if (check->nonce != NULL &&
         !secret_equal(span_of(json_text(claims, "nonce")), span_of(check->nonce)))
         return xstrdup("its nonce is not that of this sign-in");
@@ -99,6 +103,7 @@ static void on_keys(const struct fetch_result *answer, void *arg)
                                                      : REASON_AUTHORIZATION_UNAVAILABLE,
                   "the ID token cannot be checked without its issuer's keys: %s %s",
                   verifier->provider->endpoints[ENDPOINT_KEYS].url->bare, what);
+        error_diagnose(&verifier->outage, answer->cause, NULL);
         verifier->paused_until_ms = clock_steady_ms() + OUTAGE_PAUSE_MS;
     }
     /* Each on its own turn, since any callback may free the verifier. */
@@ -144,6 +149,7 @@ static void run_check(void *arg)
     json_auto_t *claims = NULL;
     enum jwt_verdict verdict = jwt_verify(check->token, verifier->keys, &claims);
     bool keys_in_doubt = verdict == JWT_UNKNOWN_KEY || verdict == JWT_BAD_SIGNATURE;
+    enum cause cause = CAUSE_ID_TOKEN;
     struct error err = {0};
 
     /* Stale keys still serve if no others can be had. */
@@ -153,11 +159,12 @@ static void run_check(void *arg)
 
     SCOPED char *flaw = verdict != JWT_VALID               ? xstrdup(jwt_verdict_text(verdict))
                         : is_typed_otherwise(check->token) ? xstrdup("it is another kind of token")
-                                                           : find_flaw(check, claims);
+                                                           : find_flaw(check, claims, &cause);
     if (keys_in_doubt && verifier->outage.reason != REASON_NONE) {
         err = verifier->outage;
     } else if (flaw != NULL) {
         error_set(&err, REASON_AUTHORIZATION_FAILED, "the ID token was refused: %s", flaw);
+        error_diagnose(&err, cause, NULL);
         if (keys_in_doubt && check->refetched)
             verifier->paused_until_ms = clock_steady_ms() + FRUITLESS_PAUSE_MS;
     }

@@ -70,13 +70,16 @@ static void finish(struct registration *r, const struct registered_client *clien
     registration_done *done = r->done;
     void *arg = r->arg;
 
-    if (failure.reason == REASON_AUTHORIZATION_FAILED)
+    if (failure.reason == REASON_AUTHORIZATION_FAILED) {
         error_set(&failure, failure.reason,
                   "%s. Register a client there yourself, %s%s, and put its \"clientId\" and any "
                   "\"clientSecret\" in the entry's \"oauth\"",
                   failure.message,
                   r->redirect_uri != NULL ? "with the redirect URI " : "for the device grant",
                   r->redirect_uri != NULL ? r->redirect_uri : "");
+        error_diagnose(&failure, r->failure.cause, NULL);
+        error_diagnose(&failure, CAUSE_NO_CLIENT, NULL);
+    }
     registration_cancel(r);
     done(client, client == NULL ? &failure : NULL, arg);
 }
@@ -132,6 +135,7 @@ static void explain(struct registration *r, const struct fetch_result *answer, c
     error_set(&r->failure,
               temporary ? REASON_AUTHORIZATION_UNAVAILABLE : REASON_AUTHORIZATION_FAILED,
               "%s %s%s%s", r->endpoint, what, *detail != '\0' ? " " : "", detail);
+    error_diagnose(&r->failure, answer->cause, NULL);
     if (temporary && answer->outcome == FETCH_ANSWERED)
         r->failure.retry_after = headers_retry_after(answer->headers);
 }

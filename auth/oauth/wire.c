@@ -78,13 +78,23 @@ char *answer_quote(const char *text, const json_t *secrets)
     return buf_take(&quote);
 }
 
-static const char *hint_for(const char *code, const char *description)
+enum cause oauth_error_cause(const json_t *object)
 {
+    const char *description = json_text(object, "error_description");
+
     if (description != NULL && (strstr(description, "AADSTS9010010") != NULL ||
                                 strstr(description, "AADSTS901002") != NULL))
+        return CAUSE_RESOURCE_REFUSED;
+    return text_equal(json_text(object, "error"), "invalid_scope") ? CAUSE_SCOPE_REFUSED
+                                                                   : CAUSE_UNKNOWN;
+}
+
+static const char *hint_for(const json_t *object)
+{
+    if (oauth_error_cause(object) == CAUSE_RESOURCE_REFUSED)
         return ". Entra ID refuses this resource: set oauth.resource to the application ID URI, or "
                "to false";
-    if (text_equal(code, "invalid_client"))
+    if (text_equal(json_text(object, "error"), "invalid_client"))
         return ". Check the client's id, its secret or key, and tokenEndpointAuthMethod";
     return "";
 }
@@ -97,6 +107,6 @@ char *oauth_error_describe(const json_t *object, const json_t *secrets)
     SCOPED char *quoted = answer_quote(description, secrets);
 
     if (description == NULL)
-        return xasprintf("%s%s", quoted_code, hint_for(code, NULL));
-    return xasprintf("%s (%s)%s", quoted_code, quoted, hint_for(code, description));
+        return xasprintf("%s%s", quoted_code, hint_for(object));
+    return xasprintf("%s (%s)%s", quoted_code, quoted, hint_for(object));
 }

@@ -28,4 +28,7 @@ NEVER_NULL char *answer_quote(const char *text, const json_t *secrets);
 /* The `error` and `error_description` of `object`, quoted, and the fix if one is known. Free it. */
 NEVER_NULL char *oauth_error_describe(const json_t *object, const json_t *secrets);
 
+/* What such an error says of the scope or the resource, whatever the request was. */
+enum cause oauth_error_cause(const json_t *object);
+
 #endif

@@ -104,10 +104,12 @@ static bool bind_port(struct callback *callback, bool *port_busy, struct error *
 
     if (!http_server_listen(callback->server, address, err)) {
         *port_busy = errno == EADDRINUSE;
-        return fail(err, REASON_AUTHORIZATION_FAILED,
-                    "the sign-in callback %s. Free the port, or change the redirect URI both here "
-                    "(signIn.redirectUri) and at the provider",
-                    err->message);
+        error_set(err, REASON_AUTHORIZATION_FAILED,
+                  "the sign-in callback %s. Free the port, or change the redirect URI both here "
+                  "(signIn.redirectUri) and at the provider",
+                  err->message);
+        error_diagnose(err, CAUSE_CALLBACK_PORT, NULL);
+        return false;
     }
     if (url->port == 0) {
         SCOPED char *bound =

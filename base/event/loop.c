@@ -36,6 +36,11 @@ void loop_run(void)
     event_base_dispatch(loop_base());
 }
 
+bool loop_turn(void)
+{
+    return event_base_loop(loop_base(), EVLOOP_ONCE) == 0;
+}
+
 void loop_stop(void)
 {
     event_base_loopexit(loop_base(), NULL);

@@ -16,6 +16,9 @@ void loop_accept_files(void);
 /* Runs until loop_stop(), or until nothing is left to wait for. */
 void loop_run(void);
 
+/* Runs one turn, for a command that waits. False if nothing is left to wait for. */
+bool loop_turn(void);
+
 /* Ends loop_run() after the current turn. */
 void loop_stop(void);
 

@@ -97,3 +97,11 @@ void text_defuse(char *text)
     }
     *text = '\0';
 }
+
+char *text_format_defused(const char *format, va_list args)
+{
+    char *text = xvasprintf(format, args);
+
+    text_defuse(text);
+    return text;
+}

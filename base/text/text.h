@@ -33,4 +33,7 @@ bool text_is_printable(uint32_t code);
  */
 void text_defuse(char *text);
 
+/* A new, defused string. It is whole, since a secret that had been cut would not be masked. */
+NEVER_NULL char *text_format_defused(const char *format, va_list args) VPRINTF_LIKE(1);
+
 #endif

@@ -55,6 +55,7 @@ static void on_dialled(const struct dial_result *result, void *arg)
     probe->done = true;
     if (result->why != NULL) {
         error_set(&err, REASON_UPSTREAM_UNREACHABLE, "%s", result->why);
+        error_diagnose(&err, result->cause, result->seen);
         report_failure(probe->report, STEP_CONNECT, total_us, &err);
         return;
     }

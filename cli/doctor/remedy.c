@@ -4,23 +4,19 @@
 
 #include "base/text/json.h"
 #include "base/text/text.h"
-#include "cli/doctor/causes.h"
+#include "cli/doctor/advice.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 enum { REMEDY_MAX = 4 * URL_MAX };
 
 /*
- * It is a stranger's, and is offered for pasting into a file. Without quotes, backslashes and
- * dollars it can neither leave its string nor be a placeholder.
+ * It is a stranger's, and is offered for pasting into a file. Without quotes, backslashes, braces
+ * and dollars it can neither leave its string nor be a placeholder.
  */
-static char *word_after(const char *message, const char *words)
+static const char *safe_to_paste(const char *seen)
 {
-    const char *start = strstr(message, words) + strlen(words);
-    bool quoted = start[-1] == '"';
-    size_t len = strcspn(start, quoted ? "\"\\$" : "\"\\$ ,;");
-
-    return xstrndup(start, !quoted && len > 0 && start[len - 1] == '.' ? len - 1 : len);
+    return seen[0] != '\0' && strpbrk(seen, "\"\\${") == NULL ? seen : "...";
 }
 
 static json_t *facts_of(const struct config *config)
@@ -77,25 +73,24 @@ static char *describe_home(const struct config *config, enum home home)
 
 struct remedy remedy_for(const struct config *config, const char *step, const struct error *failure)
 {
-    const struct cause *cause = cause_of(step, failure);
+    const struct advice *advice = advice_on(step, failure);
     json_auto_t *facts = facts_of(config);
-    SCOPED char *seen = cause->says != NULL ? word_after(failure->message, cause->says) : NULL;
 
-    json_set_text(facts, "seen", seen);
+    json_set_text(facts, "seen", safe_to_paste(failure->seen));
 
     struct remedy remedy = {
-        .step = cause->step != NULL ? cause->step : step,
-        .cause = cause->name,
-        .expected = fill_in(cause->expected, facts),
-        .fix = fill_in(cause->fix, facts),
+        .step = advice->step != NULL ? advice->step : step,
+        .cause = advice->name,
+        .expected = fill_in(advice->expected, facts),
+        .fix = fill_in(advice->fix, facts),
     };
-    if (cause->line != NULL && config != NULL) {
-        SCOPED char *home = describe_home(config, cause->home);
-        SCOPED char *advice = remedy.fix;
+    if (advice->line != NULL && config != NULL) {
+        SCOPED char *home = describe_home(config, advice->home);
+        SCOPED char *fix = remedy.fix;
 
         text_defuse(home);
-        remedy.fix = xasprintf("%s; in %s:", advice, home);
-        remedy.line = fill_in(cause->line, facts);
+        remedy.fix = xasprintf("%s; in %s:", fix, home);
+        remedy.line = fill_in(advice->line, facts);
     }
     return remedy;
 }

@@ -60,11 +60,17 @@ static void succeed(struct dial *dial)
     destroy(dial);
 }
 
-static void give_up(struct dial *dial, const char *why)
+static void give_up(struct dial *dial, enum cause cause, const char *why)
 {
+    const struct error *refusal = dial->peer.problem;
+    struct dial_result result = {.why = why, .cause = cause, .fd = -1};
+
+    if (refusal != NULL)
+        result = (struct dial_result){
+            .why = refusal->message, .cause = refusal->cause, .seen = refusal->seen, .fd = -1};
     resumption_forget(dial->result.ssl);
     hang_up(dial);
-    dial->done(&(struct dial_result){.why = why, .fd = -1}, dial->arg);
+    dial->done(&result, dial->arg);
     destroy(dial);
 }
 
@@ -72,15 +78,16 @@ static void fail_handshake(struct dial *dial)
 {
     unsigned long code = ERR_peek_error();
     const char *cause = ERR_reason_error_string(code);
+    bool not_tls = ERR_GET_REASON(code) == SSL_R_WRONG_VERSION_NUMBER;
 
-    if (ERR_GET_REASON(code) == SSL_R_WRONG_VERSION_NUMBER)
+    if (not_tls)
         cause = "the answer is not TLS; check the URL's scheme and port";
     else if (cause == NULL)
         cause = errno != 0 ? strerror(errno) : "the connection closed";
     ERR_clear_error();
 
     SCOPED char *why = xasprintf("the TLS handshake with %s failed: %s", dial->peer.host, cause);
-    give_up(dial, dial->peer.problem != NULL ? dial->peer.problem : why);
+    give_up(dial, not_tls ? CAUSE_NOT_TLS : CAUSE_TLS, why);
 }
 
 static void on_handshake_ready(evutil_socket_t fd, short what, void *arg)
@@ -113,7 +120,7 @@ static void on_handshake_timeout(void *arg)
     SCOPED char *why = xasprintf("the TLS handshake with %s did not end within %d seconds",
                                  dial->peer.host, DIAL_TIMEOUT_MS / 1000);
 
-    give_up(dial, why);
+    give_up(dial, CAUSE_TLS, why);
 }
 
 static void start_handshake(struct dial *dial)
@@ -144,7 +151,7 @@ static void on_connected(const struct transfer_result *ended, void *arg)
     curl_socket_t fd = CURL_SOCKET_BAD;
 
     if (ended->why != NULL) {
-        give_up(dial, ended->why);
+        give_up(dial, ended->cause, ended->why);
         return;
     }
 
@@ -153,7 +160,7 @@ static void on_connected(const struct transfer_result *ended, void *arg)
     curl_easy_getinfo(dial->easy, CURLINFO_ACTIVESOCKET, &fd);
     dial->result.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (dial->result.fd < 0) {
-        give_up(dial,
+        give_up(dial, CAUSE_UNKNOWN,
                 errno == EBADF ? "the server closed the connection at once" : strerror(errno));
         return;
     }

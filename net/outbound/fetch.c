@@ -90,12 +90,15 @@ static struct fetch_result judge(const struct fetch *fetch, const struct transfe
     if (fetch->status != 0 && (ended->why == NULL || fetch->head_only))
         return (struct fetch_result){.outcome = FETCH_ANSWERED, .status = fetch->status};
     if (ended->forbidden)
-        return (struct fetch_result){.outcome = FETCH_FORBIDDEN, .why = ended->why};
+        return (struct fetch_result){
+            .outcome = FETCH_FORBIDDEN, .why = ended->why, .cause = ended->cause};
 
-    const char *why = fetch->peer.problem != NULL ? fetch->peer.problem : ended->why;
+    const struct error *refusal = fetch->peer.problem;
+    const char *why = refusal != NULL ? refusal->message : ended->why;
     return (struct fetch_result){
         .outcome = ended->connected ? FETCH_LOST : FETCH_UNREACHED,
         .why = why != NULL ? why : "the connection closed inside the answer's headers",
+        .cause = refusal != NULL ? refusal->cause : ended->cause,
     };
 }
 

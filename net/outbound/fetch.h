@@ -35,6 +35,7 @@ enum fetch_outcome {
 struct fetch_result {
     enum fetch_outcome outcome;
     const char *why; /* unless answered: a phrase for an error message, free of secrets */
+    enum cause cause;
     int status;
     const struct headers *headers;
     struct span body; /* NUL-terminated */

@@ -35,6 +35,7 @@ struct transfer {
     bool socket_opened, connected;
     bool forbidden;
     char *refusal; /* why no socket was opened */
+    enum cause refusal_cause;
     char curl_error[CURL_ERROR_SIZE];
 };
 
@@ -99,10 +100,11 @@ void transfer_free(struct transfer *t)
     TAILQ_INSERT_TAIL(&t->outbound->abandoned, t, link);
 }
 
-static void refuse(struct transfer *t, bool forbidden, char *why)
+static void refuse(struct transfer *t, bool forbidden, enum cause cause, char *why)
 {
     free(t->refusal);
     t->refusal = why;
+    t->refusal_cause = cause;
     t->forbidden = forbidden;
 }
 
@@ -110,7 +112,7 @@ static void refuse(struct transfer *t, bool forbidden, char *why)
 static bool may_reach(struct transfer *t, enum reach reach, const char *address)
 {
     if (t->loopback_only && reach != REACH_LOOPBACK) {
-        refuse(t, true,
+        refuse(t, true, CAUSE_PLAIN_HTTP,
                xasprintf("plain http goes only to loopback, and %s is not there; use https, or "
                          "set allowHttp on the entry",
                          t->host));
@@ -120,7 +122,7 @@ static bool may_reach(struct transfer *t, enum reach reach, const char *address)
         SCOPED char *at = address != NULL && !text_equal(address, t->host)
                               ? xasprintf("%s (%s)", t->host, address)
                               : xstrdup(t->host);
-        refuse(t, true,
+        refuse(t, true, CAUSE_UNKNOWN,
                xasprintf("%s is a %s address, and a server at a %s one may not send sidekey there",
                          at, reach_name(reach), reach_name(t->options.limit)));
         return false;
@@ -147,7 +149,7 @@ static curl_socket_t open_socket(void *arg, curlsocktype purpose, struct curl_so
 
     int fd = socket(target->family, target->socktype | SOCK_CLOEXEC, target->protocol);
     if (fd < 0) {
-        refuse(t, false, xasprintf("cannot open a socket: %s", strerror(errno)));
+        refuse(t, false, CAUSE_UNKNOWN, xasprintf("cannot open a socket: %s", strerror(errno)));
         return CURL_SOCKET_BAD;
     }
     t->socket_opened = true;
@@ -182,17 +184,20 @@ static enum reach reach_of_peer(const struct transfer *t)
 }
 
 /* Takes `why`. */
-static void finish(struct transfer *t, char *why)
+static void finish(struct transfer *t, enum cause cause, char *why)
 {
     if (why != NULL && t->proxy != NULL && !t->forbidden) {
-        SCOPED char *cause = why;
-        why = xasprintf("%s (through %s)", cause, t->proxy);
+        SCOPED char *bare = why;
+        why = xasprintf("%s (through %s)", bare, t->proxy);
+        if (cause != CAUSE_PROXY_PASSWORD)
+            cause = CAUSE_PROXY;
     }
     if (why != NULL)
         text_defuse(why);
 
     struct transfer_result result = {
         .why = why,
+        .cause = cause,
         .connected = t->connected,
         .forbidden = t->forbidden && !t->socket_opened,
         .reach = reach_of_peer(t),
@@ -223,6 +228,18 @@ static char *explain(const struct transfer *t, CURLcode code)
     return xstrdup(t->curl_error[0] != '\0' ? t->curl_error : curl_easy_strerror(code));
 }
 
+static enum cause diagnose(const struct transfer *t, CURLcode code)
+{
+    long tunnel_status = 0;
+
+    if (t->refusal != NULL && !t->socket_opened)
+        return t->refusal_cause;
+    curl_easy_getinfo(t->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    if (tunnel_status == 407)
+        return CAUSE_PROXY_PASSWORD;
+    return code == CURLE_COULDNT_RESOLVE_HOST ? CAUSE_NO_SUCH_HOST : CAUSE_UNKNOWN;
+}
+
 static void on_done(CURL *easy, CURLcode code)
 {
     char *owner = NULL;
@@ -233,7 +250,7 @@ static void on_done(CURL *easy, CURLcode code)
     if (t->options.done == NULL)
         destroy_abandoned(t);
     else
-        finish(t, code == CURLE_OK ? NULL : explain(t, code));
+        finish(t, diagnose(t, code), code == CURLE_OK ? NULL : explain(t, code));
 }
 
 /* Ours and not libcurl's, whose timeouts also wait for the resolver. */
@@ -242,11 +259,12 @@ static void on_deadline(void *arg)
     struct transfer *t = arg;
 
     if (t->phase == PHASE_REFUSED)
-        finish(t, xstrdup(t->refusal));
+        finish(t, t->refusal_cause, xstrdup(t->refusal));
     else
-        finish(t, xasprintf("no answer from %s%s within %d seconds",
-                            t->socket_opened ? "" : "DNS for ", t->host,
-                            t->options.timeout_ms / 1000));
+        finish(t, t->socket_opened ? CAUSE_UNKNOWN : CAUSE_DNS_SILENT,
+               xasprintf("no answer from %s%s within %d seconds",
+                         t->socket_opened ? "" : "DNS for ", t->host,
+                         t->options.timeout_ms / 1000));
 }
 
 static bool choose_route(struct transfer *t, const struct url *url)
@@ -257,7 +275,7 @@ static bool choose_route(struct transfer *t, const struct url *url)
     if ((proxy != NULL || t->loopback_only) && !may_reach(t, reach_of_host(t->host), NULL))
         return false;
     if (proxy != NULL && proxy->problem != NULL) {
-        refuse(t, false, xasprintf("%s: %s", proxy->source, proxy->problem));
+        refuse(t, false, CAUSE_PROXY, xasprintf("%s: %s", proxy->source, proxy->problem));
         return false;
     }
     if (proxy != NULL)

@@ -27,7 +27,8 @@ struct outbound {
 
 /* Lasts for the callback. */
 struct transfer_result {
-    const char *why;  /* NULL on success */
+    const char *why; /* NULL on success */
+    enum cause cause;
     bool connected;   /* so the request may have been sent */
     bool forbidden;   /* by the address rules */
     enum reach reach; /* of the address that was connected to, if any was */

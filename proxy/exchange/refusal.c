@@ -73,6 +73,10 @@ static void describe(struct refusal *refusal, const struct server_config *server
               SPAN_ARG(type), advice_for(refusal));
     refusal->error.status = refusal->status;
     refusal->error.retry_after = headers_retry_after(&refusal->headers);
+    if (refusal->status < 300 || refusal->status == 404 || refusal->status == 405)
+        error_diagnose(&refusal->error, CAUSE_WRONG_PATH, NULL);
+    else if (refusal->status == 403)
+        error_diagnose(&refusal->error, CAUSE_FORBIDDEN, NULL);
 }
 
 static bool keeps_status(const struct outcome *outcome, struct span answered, struct span asked)

@@ -10,20 +10,23 @@
 static void on_probed(const struct fetch_result *result, void *arg)
 {
     struct attempt *a = arg;
+    struct error err;
 
     a->fetch = NULL;
     if (result->outcome != FETCH_ANSWERED) {
-        attempt_fail(a, REASON_UPSTREAM_UNREACHABLE, "cannot reach %s: %s",
-                     a->holder->server->url->bare, result->why);
+        error_set(&err, REASON_UPSTREAM_UNREACHABLE, "cannot reach %s: %s",
+                  a->holder->server->url->bare, result->why);
+        attempt_fail_for(a, result->cause, NULL, &err);
         return;
     }
 
     SCOPED_CHALLENGE challenge = challenge_read(result->headers);
     if (result->status == 401 && challenge_is_foreign(&challenge)) {
-        attempt_fail(a, REASON_UPSTREAM_ERROR,
-                     "the server asks for %s authentication, which is not OAuth; put its "
-                     "credential in the entry's \"headers\"",
-                     challenge.other_scheme);
+        error_set(&err, REASON_UPSTREAM_ERROR,
+                  "the server asks for %s authentication, which is not OAuth; put its "
+                  "credential in the entry's \"headers\"",
+                  challenge.other_scheme);
+        attempt_fail_for(a, CAUSE_NOT_OAUTH, challenge.other_scheme, &err);
         return;
     }
     if (challenge_demands_token(&challenge, result->status)) {
@@ -82,11 +85,14 @@ static void settle_on(struct attempt *a, struct provider *provider)
     provider_release(a->authority.provider);
     a->authority.provider = provider;
     if (pin != NULL && !issuer_matches(pin, provider->issuer)) {
-        attempt_fail(a, REASON_AUTHORIZATION_FAILED,
-                     "discovery: the server now names the issuer %s, but this entry's client is "
-                     "pinned to %s, so nothing was sent there; if the move is genuine, set "
-                     "\"oauth.issuer\" to the new issuer, with the client that it gave you",
-                     provider->issuer, pin);
+        struct error err;
+
+        error_set(&err, REASON_AUTHORIZATION_FAILED,
+                  "discovery: the server now names the issuer %s, but this entry's client is "
+                  "pinned to %s, so nothing was sent there; if the move is genuine, set "
+                  "\"oauth.issuer\" to the new issuer, with the client that it gave you",
+                  provider->issuer, pin);
+        attempt_fail_for(a, CAUSE_ISSUER_MOVED, provider->issuer, &err);
         return;
     }
     provider_release(holder->provider);

@@ -9,6 +9,7 @@
 #include "auth/grant/ceiling.h"
 #include "auth/grant/steps/steps.h"
 #include "auth/jose/jwt.h"
+#include "auth/oauth/wire.h"
 #include "base/event/clock.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
@@ -139,6 +140,9 @@ static void explain_subject(const struct attempt *a, const struct token_reply *r
     }
     error_set(err, REASON_AUTHORIZATION_FAILED, LEG_2 ": %s%s; %s", reply->failure.message,
               buf_text(&facts), fix_for_subject(a->holder));
+    if (a->holder->pass == NULL)
+        error_diagnose(
+            err, a->holder->idp->slot == NULL ? CAUSE_ID_TOKEN_FILE : CAUSE_SUBJECT_REFUSED, NULL);
 }
 
 static void renew_session(struct attempt *a, const struct token_reply *reply)
@@ -172,7 +176,7 @@ static void sign_in_afresh(struct attempt *a, const struct token_reply *reply)
 
 static void fail_exchange(struct attempt *a, const struct token_reply *reply)
 {
-    struct error err;
+    struct error err = reply->failure;
     const char *fix = "nothing was dropped, so try again shortly";
 
     if (token_reply_refuses_client(reply))
@@ -183,10 +187,12 @@ static void fail_exchange(struct attempt *a, const struct token_reply *reply)
         fix = "check the IdP's settings in client.json";
     else
         fix = "the IdP's policy does not allow this connection, so ask its administrator";
-    error_set(&err, reply->failure.reason,
-              LEG_2 ", for the audience %s and the scope \"%.300s\": %s; %s", audience_of(a),
-              a->scope != NULL ? a->scope : "", reply->failure.message, fix);
-    err.retry_after = reply->failure.retry_after;
+    error_prefix(&err, LEG_2 ", for the audience %s and the scope \"%.300s\"", audience_of(a),
+                 a->scope != NULL ? a->scope : "");
+    error_advise(&err, "%s", fix);
+    error_diagnose(
+        &err, token_reply_refuses_client(reply) ? CAUSE_IDP_CLIENT : oauth_error_cause(reply->body),
+        NULL);
     if (text_equal(reply->refusal, "invalid_scope"))
         token_forget_step_ups(a);
     attempt_end(a, OUTCOME_FAILED, &err);
@@ -324,10 +330,13 @@ static void get_session(struct attempt *a, struct order order)
 void ema_start(struct attempt *a)
 {
     if (!client_choose_fixed(a)) {
-        attempt_fail(a, REASON_CONFIG_ERROR,
-                     "this entry has no client at the authorization server %s, and the IdP's "
-                     "client cannot stand in; set oauth.clientId in mcp.json",
-                     a->authority.provider->issuer);
+        struct error err;
+
+        error_set(&err, REASON_CONFIG_ERROR,
+                  "this entry has no client at the authorization server %s, and the IdP's "
+                  "client cannot stand in; set oauth.clientId in mcp.json",
+                  a->authority.provider->issuer);
+        attempt_fail_for(a, CAUSE_NO_CLIENT, NULL, &err);
         return;
     }
     a->ema.without_scope |= a->holder->redeems_without_scope;

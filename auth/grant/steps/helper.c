@@ -64,15 +64,18 @@ static void on_output(const struct child_result *result, void *arg)
     struct attempt *a = arg;
     struct span text = span_trim(result->output);
     SCOPED_HEADERS printed = {0};
+    struct error err;
 
     a->helper = NULL;
     if (result->why != NULL) {
-        attempt_fail(a, REASON_AUTHORIZATION_FAILED, "headersHelper %s; run it by hand to see why",
-                     result->why);
+        error_set(&err, REASON_AUTHORIZATION_FAILED, "headersHelper %s; run it by hand to see why",
+                  result->why);
+        attempt_fail_for(a, CAUSE_HEADERS_HELPER, NULL, &err);
     } else if (!(span_starts(text, "{") ? read_object : read_lines)(text, &printed)) {
-        attempt_fail(a, REASON_AUTHORIZATION_FAILED,
-                     "headersHelper printed no headers that can be sent; have it print a JSON "
-                     "object of strings, such as {\"Authorization\": \"Bearer ...\"}");
+        error_set(&err, REASON_AUTHORIZATION_FAILED,
+                  "headersHelper printed no headers that can be sent; have it print a JSON "
+                  "object of strings, such as {\"Authorization\": \"Bearer ...\"}");
+        attempt_fail_for(a, CAUSE_HEADERS_HELPER, NULL, &err);
     } else {
         holder_set_headers(a->holder, &printed);
         attempt_report(a, "headersHelper printed new headers");

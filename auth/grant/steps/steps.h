@@ -135,9 +135,11 @@ void attempt_conclude(struct attempt *a, enum outcome outcome, const struct erro
 /* The same, after reporting `failure`, if there is one, as the step's. */
 void attempt_end(struct attempt *a, enum outcome outcome, const struct error *failure);
 
-/* The same with OUTCOME_FAILED: for a new error, and for one that needs the step's name. */
+/* The same with OUTCOME_FAILED: for a new error, or one that lacks its step or its cause. */
 void attempt_fail(struct attempt *a, enum reason reason, const char *format, ...) PRINTF_LIKE(3);
 void attempt_fail_at(struct attempt *a, const char *step, const struct error *failure);
+void attempt_fail_for(struct attempt *a, enum cause cause, const char *seen,
+                      const struct error *failure);
 
 /* helper.c */
 void helper_run(struct attempt *a, attempt_step *then);

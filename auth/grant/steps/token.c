@@ -3,6 +3,7 @@
 #include "auth/grant/steps/steps.h"
 #include "auth/jose/jwt.h"
 #include "auth/oauth/id_token.h"
+#include "auth/oauth/wire.h"
 #include "auth/signin/signin.h"
 #include "base/event/clock.h"
 #include "base/system/crypto.h"
@@ -67,6 +68,26 @@ static const char *fix_for(const struct attempt *a, const struct token_reply *re
                : NULL;
 }
 
+static enum cause cause_for(const struct attempt *a, const struct token_reply *reply)
+{
+    const struct server_config *server = a->holder->server;
+    enum cause stated = oauth_error_cause(reply->body);
+
+    if (token_reply_refuses_client(reply))
+        return server == NULL ? CAUSE_IDP_CLIENT : CAUSE_SERVER_CLIENT;
+    if (a->step == AUTH_STEP_SIGN_IN && text_equal(reply->refusal, "access_denied"))
+        return CAUSE_ACCESS_DENIED;
+    if (server == NULL)
+        return stated;
+    if (a->refreshing)
+        return CAUSE_GRANT_ENDED;
+    if (stated != CAUSE_UNKNOWN)
+        return stated;
+    if (text_equal(reply->refusal, "invalid_target"))
+        return CAUSE_RESOURCE_REFUSED;
+    return server->protocol == PROTOCOL_EMA ? CAUSE_ID_JAG_REFUSED : CAUSE_UNKNOWN;
+}
+
 void token_forget_step_ups(struct attempt *a)
 {
     bool old_one_serves = a->order.scope != NULL || !a->order.manner.may_prompt;
@@ -79,14 +100,14 @@ void token_forget_step_ups(struct attempt *a)
 void token_fail(struct attempt *a, const char *step, const struct token_reply *reply)
 {
     const char *fix = fix_for(a, reply);
-    struct error err;
+    struct error err = reply->failure;
 
     if (text_equal(reply->refusal, "invalid_scope"))
         token_forget_step_ups(a);
-    error_set(&err, reply->failure.reason, "%s: %s%s%s", step, reply->failure.message,
-              fix != NULL ? "; " : "", fix != NULL ? fix : "");
-    err.retry_after = reply->failure.retry_after;
-    attempt_end(a, OUTCOME_FAILED, &err);
+    if (fix != NULL)
+        error_advise(&err, "%s", fix);
+    error_diagnose(&err, cause_for(a, reply), NULL);
+    attempt_fail_at(a, step, &err);
 }
 
 /* A client that was set up for one issuer must never show its credentials to another. */

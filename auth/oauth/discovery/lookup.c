@@ -142,6 +142,20 @@ static char *describe_failure(const struct provider_lookup *lookup,
                      sought);
 }
 
+static void diagnose(const struct provider_lookup *lookup, const struct search_result *found,
+                     struct error *err)
+{
+    const char *claimed = json_text(found->rejected, "issuer");
+    bool is_idp = lookup->server == NULL;
+
+    if (found->temporary)
+        return;
+    if (claimed != NULL)
+        error_diagnose(err, is_idp ? CAUSE_IDP_ISSUER : CAUSE_ISSUER_MISMATCH, claimed);
+    else
+        error_diagnose(err, is_idp ? CAUSE_NO_IDP_METADATA : CAUSE_NO_METADATA, NULL);
+}
+
 static void finish(struct provider_lookup *lookup, struct provider *provider,
                    const struct error *err)
 {
@@ -165,8 +179,9 @@ static void conclude(struct provider_lookup *lookup, const struct search_result 
     if (provider == NULL) {
         SCOPED char *problem = describe_failure(lookup, found);
         search_explain(found, problem, &err);
+        diagnose(lookup, found, &err);
         if (lookup->none_named != NULL && !found->temporary)
-            error_set(&err, err.reason, "%s; %s", err.message, lookup->none_named);
+            error_advise(&err, "%s", lookup->none_named);
     }
     finish(lookup, provider, &err);
 }
@@ -199,6 +214,7 @@ static void vet(struct provider_lookup *lookup, const struct search_result *foun
                   "the server names the issuer %s, but oauth.issuer is %s. If it has moved, change "
                   "oauth.issuer and the client that goes with it",
                   lookup->named, lookup->pinned);
+        error_diagnose(&err, CAUSE_ISSUER_MOVED, lookup->named);
         finish(lookup, NULL, &err);
     }
 }

@@ -95,12 +95,14 @@ static void explain(const struct resource_lookup *lookup, const struct search_re
         search_explain(found, "the server's resource metadata cannot be read now", err);
         return;
     }
-    struct span claimed = span_of(json_text(found->rejected, "resource"));
+    const char *whole = json_text(found->rejected, "resource");
+    SCOPED char *claimed = xstrndup(whole, strcspn(whole, "?"));
     SCOPED char *problem = xasprintf(
-        "the server at %s says that it is the resource %.*s. If that is right, set oauth.resource "
+        "the server at %s says that it is the resource %s. If that is right, set oauth.resource "
         "to it",
-        lookup->server->url->bare, SPAN_ARG(span_head(claimed, strcspn(claimed.ptr, "?"))));
+        lookup->server->url->bare, claimed);
     search_explain(found, problem, err);
+    error_diagnose(err, CAUSE_RESOURCE_MISMATCH, claimed);
 }
 
 static void on_searched(const struct search_result *found, void *arg)

@@ -141,6 +141,8 @@ static void on_answer(const struct fetch_result *answer, void *arg)
         s->result.reach = answer->reach;
     if (answer_is_temporary(answer))
         note_outage(s, answer);
+    if (s->result.cause == CAUSE_UNKNOWN)
+        s->result.cause = answer->cause;
 
     struct url *next = redirected ? redirect_target(s->hop, answer) : NULL;
     if (next != NULL && s->redirects++ < REDIRECTS_MAX) {
@@ -214,4 +216,5 @@ void search_explain(const struct search_result *result, const char *problem, str
 
     error_set(err, reason, "%s. Tried: %s", problem, result->attempts);
     err->retry_after = result->retry_after;
+    error_diagnose(err, result->cause, NULL);
 }

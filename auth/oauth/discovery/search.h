@@ -17,6 +17,7 @@ struct search_result {
     json_t *rejected;     /* the first document that the judge refused, or NULL */
     bool temporary;       /* some URL may do better later */
     unsigned retry_after;
+    enum cause cause; /* of the first URL that could not be reached, if that is known */
 };
 
 struct search_options {

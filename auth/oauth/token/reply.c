@@ -184,6 +184,7 @@ void token_reply_read(struct token_reply *reply, const struct fetch_result *answ
                       ? REASON_AUTHORIZATION_FAILED
                       : REASON_AUTHORIZATION_UNAVAILABLE,
                   "%s%s", what, answered ? ", and no OAuth reply" : "");
+        error_diagnose(&reply->failure, answer->cause, NULL);
     }
     if (answered && reply->failure.reason == REASON_AUTHORIZATION_UNAVAILABLE)
         reply->failure.retry_after = headers_retry_after(answer->headers);

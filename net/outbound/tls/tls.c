@@ -142,7 +142,7 @@ static void put_host_names(struct buf *out, X509 *cert)
     GENERAL_NAMES_free(names);
 }
 
-static char *explain_refusal(X509_STORE_CTX *check, const char *host)
+static void explain_refusal(X509_STORE_CTX *check, const char *host, struct error *err)
 {
     SCOPED_BUF names = buf_with_limit(NAMES_SHOWN_MAX * NAME_TEXT_MAX);
     X509 *cert = X509_STORE_CTX_get_current_cert(check);
@@ -161,24 +161,35 @@ static char *explain_refusal(X509_STORE_CTX *check, const char *host)
     case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
     case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
     case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
-        return xasprintf("the certificate of %s comes from \"%s\", which is not trusted; if that "
-                         "is your organisation's CA, put its certificate in network.caFile",
-                         host, issuer);
+        error_set(err, REASON_NONE,
+                  "the certificate of %s comes from \"%s\", which is not trusted; if that "
+                  "is your organisation's CA, put its certificate in network.caFile",
+                  host, issuer);
+        error_diagnose(err, CAUSE_UNTRUSTED_CA, NULL);
+        break;
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
         put_host_names(&names, cert);
-        return xasprintf("the server's certificate is for %s, not for %s; use a name that it "
-                         "lists in the URL",
-                         names.len > 0 ? names.ptr : subject, host);
+        error_set(err, REASON_NONE,
+                  "the server's certificate is for %s, not for %s; use a name that it "
+                  "lists in the URL",
+                  names.len > 0 ? names.ptr : subject, host);
+        buf_truncate(&names, strcspn(buf_text(&names), ","));
+        error_diagnose(err, CAUSE_CERTIFICATE_NAME, buf_text(&names));
+        break;
     case X509_V_ERR_CERT_HAS_EXPIRED:
     case X509_V_ERR_CERT_NOT_YET_VALID:
-        return xasprintf("the certificate \"%s\" of %s %s; check this machine's clock, or ask the "
-                         "server's owner to renew it",
-                         subject, host,
-                         code == X509_V_ERR_CERT_HAS_EXPIRED ? "has expired" : "is not valid yet");
+        error_set(err, REASON_NONE,
+                  "the certificate \"%s\" of %s %s; check this machine's clock, or ask the "
+                  "server's owner to renew it",
+                  subject, host,
+                  code == X509_V_ERR_CERT_HAS_EXPIRED ? "has expired" : "is not valid yet");
+        error_diagnose(err, CAUSE_CERTIFICATE_DATE, NULL);
+        break;
     default:
-        return xasprintf("the certificate \"%s\" of %s, from \"%s\", was refused: %s", subject,
-                         host, issuer, X509_verify_cert_error_string(code));
+        error_set(err, REASON_NONE, "the certificate \"%s\" of %s, from \"%s\", was refused: %s",
+                  subject, host, issuer, X509_verify_cert_error_string(code));
+        error_diagnose(err, CAUSE_TLS, NULL);
     }
 }
 
@@ -206,9 +217,10 @@ static int on_server_chain(X509_STORE_CTX *check, void *arg)
         if (X509_verify_cert(check) == 1)
             return 1;
     }
-    free(peer->problem);
-    peer->problem = explain_refusal(check, peer->host);
-    text_defuse(peer->problem);
+
+    struct error problem;
+    explain_refusal(check, peer->host, &problem);
+    error_keep(&peer->problem, &problem);
     return 0;
 }
 

@@ -20,7 +20,7 @@ bool tls_has_identity(const struct tls *tls);
 struct tls_peer {
     struct tls *tls;
     char *host;
-    char *problem; /* why its certificate was refused, and the fix; else NULL */
+    struct error *problem; /* why its certificate was refused, and the fix; else NULL */
 };
 
 void tls_peer_open(struct tls_peer *peer, struct tls *tls, const char *host);

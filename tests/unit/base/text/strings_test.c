@@ -1,8 +1,10 @@
 #include "base/text/text.h"
 
 #include "base/buf.h"
+#include "base/error.h"
 #include "base/text/form.h"
 #include "base/text/json.h"
+#include "base/text/mask.h"
 #include "base/text/url.h"
 #include "tests/unit/support/support.h"
 
@@ -66,4 +68,14 @@ TEST(strings, a_url_is_split_and_its_query_kept_out_of_the_bare_form)
         cr_expect_null(url_parse(refused[i], NULL), "%s", refused[i]);
     cr_assert(host_is_loopback("127.1.2.3") && host_is_loopback("::1"));
     cr_assert_not(host_is_loopback("localhost.example") || host_is_loopback("127.0.0.1.example"));
+}
+
+TEST(strings, a_key_is_masked_even_where_a_long_message_is_cut)
+{
+    struct error err;
+
+    mask_add(SPAN("key-0123456789abcdef"));
+    error_set(&err, REASON_NONE, "%*s/key-0123456789abcdef", ERROR_MESSAGE_MAX - 20, "");
+    assert_contains(err.message, "/****");
+    cr_assert_null(strstr(err.message, "key-"));
 }

@@ -1,6 +1,8 @@
 /* doctor and token, against set-ups that are each broken in one way. */
 #include "base/event/clock.h"
 #include "base/text/json.h"
+#include "cli/doctor/advice.h"
+#include "cli/doctor/remedy.h"
 #include "tests/unit/auth/world/world.h"
 #include "tests/unit/cli/capture.h"
 #include "tests/unit/support/canned.h"
@@ -157,6 +159,39 @@ TEST(doctor, names_what_a_provider_refuses)
         issuer_refuse(cases[i].at_idp ? &w->idp : &w->as, cases[i].kind, 9, cases[i].status,
                       cases[i].body);
         assert_diagnosis(cases[i].step, cases[i].cause, cases[i].part);
+    }
+}
+
+TEST(doctor, is_not_misled_by_a_providers_words)
+{
+    SCOPED_WORLD *w = clinic(EMA);
+
+    issuer_refuse(&w->idp, EXCHANGE, 9, 400,
+                  "{'error':'invalid_target','error_description':'a user which is not trusted'}");
+    assert_diagnosis("id-jag", "idp_policy", "which is not trusted");
+}
+
+TEST(doctor, names_the_authority_of_an_untrusted_idp)
+{
+    struct cert cert = cert_issue(cert_authority("Company CA"), "idp", "DNS:idp.test");
+    struct canned *idp = canned_start(&cert, NULL);
+    SCOPED_WORLD *w = clinic(EMA);
+
+    scratch_file("client.json", quoted(text_of("{'enterpriseManagedAuth':{'idp':{'issuer':"
+                                               "'https://idp.test:%u','clientId':'c'}}}",
+                                               idp->port)));
+    assert_diagnosis("tls", "untrusted_ca", "Company CA");
+    canned_free(idp);
+}
+
+TEST(doctor, has_advice_for_every_cause)
+{
+    for (enum cause cause = CAUSE_UNKNOWN + 1; cause < CAUSE_COUNT; cause++) {
+        struct error failure = {.cause = cause};
+
+        cr_assert(advice_on(STEP_CONNECT, &failure)->cause == cause ||
+                      advice_on(STEP_TOKEN, &failure)->cause == cause,
+                  "%d", cause);
     }
 }
 

@@ -1,13 +1,9 @@
-/*
- * Most rows go by words of sidekey's own messages, and the doctor's tests hold the two together.
- * A server can only make a wrong row fit, and so cause wrong advice.
- */
-#include "cli/doctor/causes.h"
+#include "cli/doctor/advice.h"
 
 #include "base/text/text.h"
 #include "cli/doctor/remedy.h"
 
-static const struct cause causes[] = {
+static const struct advice table[] = {
     /* The files. Their messages give the place and the fix. */
     {"ema_disabled", .reason = REASON_EMA_DISABLED,
      .expected = "enterprise-managed authorization to be on", .fix = "turn it on",
@@ -26,66 +22,63 @@ static const struct cause causes[] = {
      .fix = "ask whoever keeps the policy; `sidekey check --explain` shows its rules at work"},
 
     /* The way to any of the hosts. */
-    {"untrusted_ca", .says = "which is not trusted", .step = STEP_TLS,
+    {"untrusted_ca", .cause = CAUSE_UNTRUSTED_CA, .step = STEP_TLS,
      .expected = "a certificate from a trusted authority",
      .fix = "if the authority is your organisation's, trust it",
      .line = "\"network\": { \"caFile\": \"/PATH/TO/CA.pem\" }", .home = IN_CLIENT_FILE},
-    {"certificate_name", .says = "the server's certificate is for ", .during = STEP_CONNECT,
-     .step = STEP_TLS, .expected = "a certificate for the host in the URL",
+    {"certificate_name", .cause = CAUSE_CERTIFICATE_NAME, .during = STEP_CONNECT, .step = STEP_TLS,
+     .expected = "a certificate for the host in the URL",
      .fix = "use the name that the certificate has", .line = "\"url\": \"https://$seen/PATH\"",
      .home = IN_ENTRY},
-    {"certificate_date", .says = "ask the server's owner to renew", .step = STEP_TLS,
+    {"certificate_date", .cause = CAUSE_CERTIFICATE_DATE, .step = STEP_TLS,
      .expected = "a certificate that is valid today",
      .fix = "correct this machine's clock, or have the certificate renewed"},
-    {"not_tls", .says = "the answer is not TLS", .during = STEP_CONNECT, .step = STEP_TLS,
+    {"not_tls", .cause = CAUSE_NOT_TLS, .during = STEP_CONNECT, .step = STEP_TLS,
      .expected = "a TLS handshake, since the URL is $url", .fix = "correct the scheme or the port",
      .line = "\"url\": \"http://HOST:PORT/PATH\"", .home = IN_ENTRY},
-    {"tls", .says = "the TLS handshake with", .step = STEP_TLS, .expected = "a TLS handshake",
+    {"tls", .cause = CAUSE_TLS, .step = STEP_TLS, .expected = "a TLS handshake",
      .fix = "if the server wants a client certificate, name one",
      .line =
          "\"network\": { \"certFile\": \"/PATH/TO/CERT.pem\", \"keyFile\": \"/PATH/TO/KEY.pem\" }",
      .home = IN_CLIENT_FILE},
-    {"plain_http", .says = "plain http goes only to loopback",
-     .expected = "https, for a host that is not loopback",
+    {"plain_http", .cause = CAUSE_PLAIN_HTTP, .expected = "https, for a host that is not loopback",
      .fix = "use https, or accept that tokens travel in the clear", .line = "\"allowHttp\": true",
      .home = IN_ENTRY},
-    {"proxy_password", .says = "the proxy answered 407", .step = STEP_PROXY,
+    {"proxy_password", .cause = CAUSE_PROXY_PASSWORD, .step = STEP_PROXY,
      .expected = "a tunnel through the proxy", .fix = "give the proxy a user and a password",
      .line = "\"network\": { \"proxy\": \"http://USER:${env:PROXY_PASSWORD}@HOST:PORT\" }",
      .home = IN_CLIENT_FILE},
-    {"proxy", .says = "(through ", .also_says = ", set by ", .step = STEP_PROXY,
-     .expected = "a tunnel through the proxy",
+    {"proxy", .cause = CAUSE_PROXY, .step = STEP_PROXY, .expected = "a tunnel through the proxy",
      .fix = "list the host in NO_PROXY, or correct the proxy",
      .line = "\"network\": { \"proxy\": \"http://HOST:PORT\" }", .home = IN_CLIENT_FILE},
-    {"dns", .says = "resolve host", .during = STEP_CONNECT, .step = STEP_DNS,
+    {"dns", .cause = CAUSE_NO_SUCH_HOST, .during = STEP_CONNECT, .step = STEP_DNS,
      .expected = "an address for $host", .fix = "join the VPN that knows this name, or correct it",
      .line = "\"url\": \"https://HOST/PATH\"", .home = IN_ENTRY},
-    {"dns", .says = "from DNS", .during = STEP_CONNECT, .step = STEP_DNS,
+    {"dns", .cause = CAUSE_DNS_SILENT, .during = STEP_CONNECT, .step = STEP_DNS,
      .expected = "an address for $host", .fix = "check this machine's name servers"},
     {"unreachable", .during = STEP_CONNECT, .expected = "a server that listens at $url",
      .fix = "start the server, or correct the host and port",
      .line = "\"url\": \"https://HOST:PORT/PATH\"", .home = IN_ENTRY},
 
     /* Discovery. */
-    {"idp_issuer", .says = "gives the issuer as ", .also_says = "idp.issuer",
-     .expected = "metadata whose issuer is $idp",
+    {"idp_issuer", .cause = CAUSE_IDP_ISSUER, .expected = "metadata whose issuer is $idp",
      .fix = "if that is your IdP, use its own name for itself", .line = "\"issuer\": \"$seen\"",
      .home = IN_IDP},
-    {"idp_issuer", .says = "Check enterpriseManagedAuth.idp.issuer",
+    {"idp_issuer", .cause = CAUSE_NO_IDP_METADATA,
      .expected = "OpenID metadata at $idp/.well-known/openid-configuration",
      .fix = "correct the IdP's address", .line = "\"issuer\": \"https://IDP\"", .home = IN_IDP},
-    {"issuer_mismatch", .says = "gives the issuer as ",
+    {"issuer_mismatch", .cause = CAUSE_ISSUER_MISMATCH,
      .expected = "metadata that gives the issuer which the server names",
      .fix = "if you trust that issuer, accept it", .line = "\"issuer\": \"$seen\"",
      .home = IN_OAUTH},
-    {"issuer_moved", .says = "names the issuer ",
+    {"issuer_moved", .cause = CAUSE_ISSUER_MOVED,
      .expected = "the issuer that this entry's client belongs to",
      .fix = "if the move is genuine, accept it, with a client from there",
      .line = "\"issuer\": \"$seen\"", .home = IN_OAUTH},
-    {"resource_mismatch", .says = "says that it is the resource ",
+    {"resource_mismatch", .cause = CAUSE_RESOURCE_MISMATCH,
      .expected = "resource metadata for $url", .fix = "if that is the same server, accept the name",
      .line = "\"resource\": \"$seen\"", .home = IN_OAUTH},
-    {"no_metadata", .says = "Set oauth.issuer", .during = STEP_METADATA,
+    {"no_metadata", .cause = CAUSE_NO_METADATA,
      .expected = "metadata that names an authorization server and its endpoints",
      .fix = "name them yourself",
      .line = "\"issuer\": \"https://AS\", \"authorizationUrl\": \"https://AS/PATH\", \"tokenUrl\": "
@@ -96,21 +89,17 @@ static const struct cause causes[] = {
      .fix = "wait, or check the VPN and the proxy; nothing stored was dropped"},
 
     /* Clients and sign-in. */
-    {"no_client", .says = "set oauth.clientId", .expected = "a client at the authorization server",
+    {"no_client", .cause = CAUSE_NO_CLIENT, .expected = "a client at the authorization server",
      .fix = "register one there, and name it",
      .line = "\"clientId\": \"ID\", \"clientSecret\": \"${env:SECRET}\"", .home = IN_OAUTH},
-    {"no_client", .says = "Register a client there",
-     .expected = "a client at the authorization server", .fix = "register one there, and name it",
-     .line = "\"clientId\": \"ID\", \"clientSecret\": \"${env:SECRET}\"", .home = IN_OAUTH},
-    {"idp_client", .says = "that client is the IdP's",
-     .expected = "the IdP to accept the client $idpClient",
+    {"idp_client", .cause = CAUSE_IDP_CLIENT, .expected = "the IdP to accept the client $idpClient",
      .fix = "correct the IdP's client, which is not the server's",
      .line = "\"clientId\": \"ID\", \"clientSecret\": \"${env:IDP_SECRET}\"", .home = IN_IDP},
-    {"server_client", .says = "that client is the entry's",
+    {"server_client", .cause = CAUSE_SERVER_CLIENT,
      .expected = "the authorization server to accept the client $client",
      .fix = "correct the server's client, which is not the IdP's",
      .line = "\"clientId\": \"ID\", \"clientSecret\": \"${env:SECRET}\"", .home = IN_OAUTH},
-    {"callback_port", .says = "the sign-in callback", .expected = "a free port for $redirect",
+    {"callback_port", .cause = CAUSE_CALLBACK_PORT, .expected = "a free port for $redirect",
      .fix = "stop what holds the port, or register another redirect URI and name it",
      .line = "\"signIn\": { \"redirectUri\": \"http://127.0.0.1:PORT/oauth/callback\" }",
      .home = IN_CLIENT_FILE},
@@ -118,30 +107,28 @@ static const struct cause causes[] = {
      .expected = "a browser to come back to $redirect",
      .fix = "run `sidekey login $name`; if the provider shows an error there, register that "
             "redirect URI with it"},
-    {"sign_in_refused", .says = "access_denied", .during = STEP_SIGN_IN,
-     .expected = "a code from the provider",
+    {"sign_in_refused", .cause = CAUSE_ACCESS_DENIED, .expected = "a code from the provider",
      .fix = "agree to the request, or have the administrator assign you to the application"},
-    {"clock", .says = "check this machine's clock",
-     .expected = "an ID token that is valid by this machine's clock",
+    {"clock", .cause = CAUSE_CLOCK, .expected = "an ID token that is valid by this machine's clock",
      .fix = "set the clock, as with `timedatectl set-ntp true`"},
-    {"id_token", .says = "the ID token was refused",
+    {"id_token", .cause = CAUSE_ID_TOKEN,
      .expected = "an ID token from $idp for the client $idpClient",
      .fix = "check the issuer and the client",
      .line = "\"issuer\": \"https://IDP\", \"clientId\": \"ID\"", .home = IN_IDP},
-    {"id_token_file", .says = "idTokenFile",
+    {"id_token_file", .cause = CAUSE_ID_TOKEN_FILE,
      .expected = "a current ID token from $idp for the client $idpClient",
      .fix = "have it written there, or correct the path",
      .line = "\"idTokenFile\": \"/PATH/TO/TOKEN\"", .home = IN_IDP},
-    {"grant_ended", .says = "refreshing the token",
+    {"grant_ended", .cause = CAUSE_GRANT_ENDED,
      .expected = "a new token for the stored refresh token", .fix = "run `sidekey login $name`"},
     {"session_ended", .during = STEP_IDP_SESSION, .expected = "the IdP to renew its session",
      .fix = "run `sidekey login`"},
 
     /* Token requests. */
-    {"scope", .says = "invalid_scope", .expected = "a token with the scopes asked for",
+    {"scope", .cause = CAUSE_SCOPE_REFUSED, .expected = "a token with the scopes asked for",
      .fix = "ask only for what this client may have", .line = "\"scopes\": \"SCOPE\"",
      .home = IN_OAUTH},
-    {"subject_token", .says = "subjectTokenType",
+    {"subject_token", .cause = CAUSE_SUBJECT_REFUSED,
      .expected = "the IdP to take its own session in exchange for an ID-JAG",
      .fix = "if it wants the refresh token instead, say so",
      .line = "\"subjectTokenType\": \"refresh_token\"", .home = IN_IDP},
@@ -149,14 +136,15 @@ static const struct cause causes[] = {
      .fix = "have the IdP's administrator connect the client $idpClient to this server; if the IdP "
             "knows it by another name, give that",
      .line = "\"audience\": \"NAME\"", .home = IN_OAUTH},
-    {"resource_refused", .says = "set oauth.resource", .expected = "a token for the resource $url",
+    {"resource_refused", .cause = CAUSE_RESOURCE_REFUSED,
+     .expected = "a token for the resource $url",
      .fix = "name the resource as the authorization server knows it, or leave it out",
      .line = "\"resource\": false", .home = IN_OAUTH},
-    {"idp_not_trusted", .says = "redeeming the ID-JAG",
+    {"idp_not_trusted", .cause = CAUSE_ID_JAG_REFUSED,
      .expected = "the authorization server to accept an ID-JAG from $idp for the client $client",
      .fix = "have its administrator trust that IdP and link your account; `sidekey-lab conform` "
             "tests it"},
-    {"headers_helper", .says = "headersHelper", .expected = "a command that prints headers",
+    {"headers_helper", .cause = CAUSE_HEADERS_HELPER, .expected = "a command that prints headers",
      .fix = "run it by hand, and correct it", .line = "\"headersHelper\": \"COMMAND\"",
      .home = IN_ENTRY},
 
@@ -165,27 +153,26 @@ static const struct cause causes[] = {
      .expected = "the server to accept a new token",
      .fix = "have the server trust that issuer, or ask for the audience that it wants",
      .line = "\"audience\": \"AUDIENCE\"", .home = IN_OAUTH},
-    {"more_scope", .says = "wants the scope \"", .expected = "a token whose scopes allow the call",
+    {"more_scope", .cause = CAUSE_MORE_SCOPE, .expected = "a token whose scopes allow the call",
      .fix = "ask for it from the start, beside any scopes that are there",
      .line = "\"scopes\": \"$seen\"", .home = IN_OAUTH},
-    {"header_refused", .says = "refused the entry's Authorization",
+    {"header_refused", .cause = CAUSE_HEADER_REFUSED,
      .expected = "the server to accept the entry's Authorization header",
      .fix = "correct it, or remove it to use OAuth",
      .line = "\"headers\": { \"Authorization\": \"Bearer ${env:TOKEN}\" }", .home = IN_ENTRY},
-    {"not_oauth", .says = "the server asks for ", .also_says = "which is not OAuth",
-     .expected = "a Bearer challenge", .fix = "give the server the credential that it wants",
+    {"not_oauth", .cause = CAUSE_NOT_OAUTH, .expected = "a Bearer challenge",
+     .fix = "give the server the credential that it wants",
      .line = "\"headers\": { \"Authorization\": \"$seen ${env:CREDENTIAL}\" }", .home = IN_ENTRY},
-    {"oauth_off", .says = "\"oauth\": false", .expected = "a server that needs no token",
+    {"oauth_off", .cause = CAUSE_OAUTH_OFF, .expected = "a server that needs no token",
      .fix = "remove \"oauth\": false, or give the credential",
      .line = "\"headers\": { \"Authorization\": \"Bearer ${env:TOKEN}\" }", .home = IN_ENTRY},
-    {"moved", .says = " redirects to ", .expected = "an MCP answer from $url",
+    {"moved", .cause = CAUSE_MOVED, .expected = "an MCP answer from $url",
      .fix = "if that is the server, go there directly", .line = "\"url\": \"$seen\"",
      .home = IN_ENTRY},
-    {"wrong_path", .says = "\"url\"", .reason = REASON_UPSTREAM_ERROR,
-     .expected = "an MCP answer from $url",
+    {"wrong_path", .cause = CAUSE_WRONG_PATH, .expected = "an MCP answer from $url",
      .fix = "correct the path, which often ends in /mcp or /sse",
      .line = "\"url\": \"https://HOST/mcp\"", .home = IN_ENTRY},
-    {"forbidden", .says = "answered HTTP 403", .expected = "an MCP answer from $url",
+    {"forbidden", .cause = CAUSE_FORBIDDEN, .expected = "an MCP answer from $url",
      .fix = "ask the administrator of the server, or of the firewall before it"},
     {"server_failure", .reason = REASON_UPSTREAM_ERROR, .expected = "an MCP answer from $url",
      .fix = "try again later, or tell the server's owner"},
@@ -195,18 +182,18 @@ static const struct cause causes[] = {
     {"other", .expected = "this step to succeed"},
 };
 
-static bool is_in(const char *message, const char *words)
+static bool fits(const struct advice *advice, const char *step, const struct error *failure)
 {
-    return words == NULL || strstr(message, words) != NULL;
+    return (advice->during == NULL || text_equal(advice->during, step)) &&
+           (advice->reason == REASON_NONE || advice->reason == failure->reason) &&
+           (advice->cause == CAUSE_UNKNOWN || advice->cause == failure->cause);
 }
 
-const struct cause *cause_of(const char *step, const struct error *failure)
+const struct advice *advice_on(const char *step, const struct error *failure)
 {
-    const struct cause *cause = causes;
+    const struct advice *advice = table;
 
-    while ((cause->during != NULL && !text_equal(cause->during, step)) ||
-           (cause->reason != REASON_NONE && cause->reason != failure->reason) ||
-           !is_in(failure->message, cause->says) || !is_in(failure->message, cause->also_says))
-        cause++;
-    return cause;
+    while (!fits(advice, step, failure))
+        advice++;
+    return advice;
 }

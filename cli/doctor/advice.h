@@ -1,18 +1,18 @@
-/* The failures that doctor knows by sight. */
-#ifndef CLI_DOCTOR_CAUSES_H
-#define CLI_DOCTOR_CAUSES_H
+/* What doctor says of each failure that it knows. */
+#ifndef CLI_DOCTOR_ADVICE_H
+#define CLI_DOCTOR_ADVICE_H
 
 #include "base/error.h"
 
 /* Where a line of config belongs. */
 enum home { IN_ENTRY, IN_OAUTH, IN_CLIENT_FILE, IN_IDP };
 
-struct cause {
-    const char *name;
+struct advice {
+    const char *name; /* the report's "cause" */
 
     /* All that are set must hold. */
     const char *during; /* the step */
-    const char *says, *also_says;
+    enum cause cause;
     enum reason reason;
 
     enum home home;   /* of `line` */
@@ -20,7 +20,7 @@ struct cause {
 
     /*
      * In these three, $url, $host, $name, $idp, $client, $idpClient and $redirect stand for the
-     * settings, and $seen for the word that follows `says` in the message.
+     * settings, and $seen for the error's `seen`.
      */
     const char *expected;
     const char *fix;
@@ -28,6 +28,6 @@ struct cause {
 };
 
 /* The first that fits. Never NULL. */
-const struct cause *cause_of(const char *step, const struct error *failure);
+const struct advice *advice_on(const char *step, const struct error *failure);
 
 #endif
