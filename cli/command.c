@@ -7,6 +7,7 @@
 
 #include "base/buf.h"
 #include "base/log.h"
+#include "base/system/endpoint.h"
 #include "base/text/text.h"
 #include "config/places.h"
 
@@ -63,15 +64,35 @@ const char *option_value(const struct invocation *invocation, const char *name)
     return only_value(option_values(invocation, name));
 }
 
-int usage_error(const struct command *command, const char *format, ...)
+void command_say(const char *format, ...)
 {
-    char text[ERROR_MESSAGE_MAX];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    SCOPED char *line = text_format_defused(format, args);
     va_end(args);
-    text_defuse(text);
+    puts(line);
+    fflush(stdout);
+}
+
+int listen_option_check(const struct invocation *invocation)
+{
+    const char *address = option_value(invocation, "listen");
+    struct endpoint where;
+    struct error err;
+
+    if (address != NULL && !endpoint_parse(address, &where, &err))
+        return usage_error(invocation->command, "--listen: %s", err.message);
+    return EXIT_SUCCESS;
+}
+
+int usage_error(const struct command *command, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    SCOPED char *text = text_format_defused(format, args);
+    va_end(args);
 
     if (command != NULL)
         fprintf(stderr, "sidekey: %s\nSee 'sidekey %s --help'.\n", text, command->name);

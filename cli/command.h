@@ -55,6 +55,12 @@ struct string_list option_values(const struct invocation *invocation, const char
 /* Parses what follows argv[0], sets the log level and runs the command, or prints its help. */
 int command_run(const struct command *command, int argc, char **argv);
 
+/* A line on stdout, at once, for a script may wait for it. It may quote a stranger. */
+void command_say(const char *format, ...) PRINTF_LIKE(1);
+
+/* Returns EXIT_SUCCESS, or the status of the usage error that it has printed about --listen. */
+int listen_option_check(const struct invocation *invocation);
+
 /* Prints the mistake on stderr and returns EXIT_USAGE. `command` may be NULL. */
 int usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
 

@@ -77,7 +77,7 @@ static void settle(struct broker *broker)
     bool settled = false;
 
     broker_settle(broker, on_settled, &settled);
-    while (!settled && event_base_loop(loop_base(), EVLOOP_ONCE) == 0)
+    while (!settled && loop_turn())
         continue;
 }
 

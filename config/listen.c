@@ -1,5 +1,7 @@
 #include "config/listen.h"
 
+#include "base/text/form.h"
+
 bool config_check_listen(const struct proxy_config *proxy, const char *text, struct endpoint *out,
                          struct error *err)
 {
@@ -18,4 +20,12 @@ bool config_check_listen(const struct proxy_config *proxy, const char *text, str
                 "the clear; set proxy.tls in client.json, or proxy.allowHttp if something else "
                 "encrypts that hop",
                 text);
+}
+
+char *config_local_url(const char *origin, const char *name)
+{
+    SCOPED_BUF escaped = buf_with_limit(URL_MAX);
+
+    form_escape(&escaped, name);
+    return xasprintf("%s/%s/mcp", origin, buf_text(&escaped));
 }

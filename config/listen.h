@@ -1,4 +1,4 @@
-/* Where the proxy may listen. */
+/* Where the proxy may listen, and where a server is then found. */
 #ifndef CONFIG_LISTEN_H
 #define CONFIG_LISTEN_H
 
@@ -11,5 +11,8 @@
  */
 MUST_CHECK bool config_check_listen(const struct proxy_config *proxy, const char *text,
                                     struct endpoint *out, struct error *err);
+
+/* The URL of the entry of this name at a proxy with this origin. Free it. */
+NEVER_NULL char *config_local_url(const char *origin, const char *name);
 
 #endif

@@ -19,13 +19,11 @@ static const struct {
 
 int lab_usage_error(const char *format, ...)
 {
-    char text[ERROR_MESSAGE_MAX];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    SCOPED char *text = text_format_defused(format, args);
     va_end(args);
-    text_defuse(text);
     fprintf(stderr, "sidekey-lab: %s\nTry 'sidekey-lab --help'.\n", text);
     return EXIT_USAGE;
 }

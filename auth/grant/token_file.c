@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "auth/oauth/token/reply.h"
-#include "base/system/reading.h"
+#include "base/event/reading.h"
 
 struct token_file {
     char *path;

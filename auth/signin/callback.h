@@ -2,7 +2,7 @@
 #ifndef AUTH_SIGNIN_CALLBACK_H
 #define AUTH_SIGNIN_CALLBACK_H
 
-#include "base/text/html.h"
+#include "base/html.h"
 #include "config/config.h"
 #include "net/http/server.h"
 

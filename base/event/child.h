@@ -1,6 +1,6 @@
 /*
  * Running another program from the loop. It gets our environment, default signal handling, a
- * process group of its own, /dev/null as stdin, and none of our other descriptors.
+ * process group of its own, /dev/null as stdin and stderr, and none of our other descriptors.
  */
 #ifndef BASE_EVENT_CHILD_H
 #define BASE_EVENT_CHILD_H
@@ -14,7 +14,6 @@ struct child_options {
     const char *const *argv; /* ends in NULL; the first is looked for in $PATH */
     size_t output_max;       /* the most stdout to capture, past which it fails; 0 discards it */
     int64_t timeout_ms;      /* 0 for none */
-    bool share_stderr;       /* instead of discarding it */
     bool outlives_cancel;    /* child_cancel() leaves it running */
 };
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-bool field_is_token_char(char c)
+static bool is_token_char(char c)
 {
     return isalnum((unsigned char)c) || (c != '\0' && strchr("!#$%&'*+-.^_`|~", c) != NULL);
 }
@@ -10,7 +10,7 @@ bool field_is_token_char(char c)
 bool field_name_is_valid(struct span name)
 {
     for (size_t i = 0; i < name.len; i++) {
-        if (!field_is_token_char(name.ptr[i]))
+        if (!is_token_char(name.ptr[i]))
             return false;
     }
     return name.len > 0;

@@ -4,9 +4,7 @@
 
 #include "base/span.h"
 
-/* A character of an RFC 9110 token. */
-bool field_is_token_char(char c);
-
+/* An RFC 9110 token. */
 bool field_name_is_valid(struct span name);
 
 /* No line break, NUL or other control character but tab. */

@@ -1,11 +1,9 @@
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "auth/account.h"
 #include "auth/oauth/scope.h"
-#include "base/text/text.h"
 #include "cli/context.h"
 #include "proxy/message/message.h"
 
@@ -18,22 +16,6 @@ struct login {
     struct buf line;
 };
 
-static void say(const char *format, ...) PRINTF_LIKE(1);
-
-/* What is printed may quote a provider, and must reach a script that waits for it. */
-static void say(const char *format, ...)
-{
-    char line[2 * URL_MAX];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(line, sizeof line, format, args);
-    va_end(args);
-    text_defuse(line);
-    puts(line);
-    fflush(stdout);
-}
-
 static void take_line(struct login *login)
 {
     struct span text = span_trim(buf_span(&login->line));
@@ -41,7 +23,7 @@ static void take_line(struct login *login)
     struct error err;
 
     if (text.len > 0 && !account_paste(login->errand, url, &err))
-        say("That did not work: %s", err.message);
+        command_say("That did not work: %s", err.message);
     buf_free(&login->line);
 }
 
@@ -92,8 +74,8 @@ static bool is_in_foreground(void)
 
 static void offer_pasting(struct login *login, const char *authorization_url)
 {
-    say("  %s", authorization_url);
-    say("If it ends on a page that does not load, paste that page's address here.");
+    command_say("  %s", authorization_url);
+    command_say("If it ends on a page that does not load, paste that page's address here.");
     if (input_can_wait())
         event_add(&login->input, NULL);
 }
@@ -106,22 +88,22 @@ static void on_prompt(const struct prompt *prompt, void *arg)
     if (prompt == NULL)
         return;
     if (prompt->unrelated) {
-        say("Waiting for the sign-in to %s, which has taken over.", prompt->title);
+        command_say("Waiting for the sign-in to %s, which has taken over.", prompt->title);
     } else if (prompt->user_code != NULL) {
-        say("To sign in to %s, open this on any device and enter the code %s:", prompt->title,
-            prompt->user_code);
-        say("  %s", prompt->link);
+        command_say("To sign in to %s, open this on any device and enter the code %s:",
+                    prompt->title, prompt->user_code);
+        command_say("  %s", prompt->link);
     } else if (login->request.no_browser && prompt->authorization_url != NULL) {
-        say("To sign in, open this in a browser on any machine:");
+        command_say("To sign in, open this in a browser on any machine:");
         offer_pasting(login, prompt->authorization_url);
     } else {
-        say("Finish signing in in your browser. If none opens, open this yourself:");
-        say("  %s", prompt->link);
+        command_say("Finish signing in in your browser. If none opens, open this yourself:");
+        command_say("  %s", prompt->link);
         if (prompt->authorization_url != NULL && is_in_foreground()) {
-            say("With no browser on this machine, open this on another:");
+            command_say("With no browser on this machine, open this on another:");
             offer_pasting(login, prompt->authorization_url);
         } else {
-            say("With no browser on this machine, use --device or --no-browser.");
+            command_say("With no browser on this machine, use --device or --no-browser.");
         }
     }
 }
@@ -144,13 +126,14 @@ static void print_result(const struct login *login, const struct grant *grant)
     const char *account = as[0] != '\0' ? grant->account : "";
 
     if (grant == NULL)
-        say("%s asks for no sign-in.", server->name);
+        command_say("%s asks for no sign-in.", server->name);
     else if (server == NULL)
-        say("Signed in at the IdP%s%s.", as, account);
+        command_say("Signed in at the IdP%s%s.", as, account);
     else
-        say("%s is authorized%s%s.", server->name, as, account);
+        command_say("%s is authorized%s%s.", server->name, as, account);
     if (grant != NULL && grant->refresh_token == NULL && needs_refresh_token(login, grant))
-        say("No refresh token came, so this sign-in lasts only as long as its token. The provider "
+        command_say(
+            "No refresh token came, so this sign-in lasts only as long as its token. The provider "
             "may want the offline_access scope, or {\"prompt\": \"consent\"} in "
             "authorizationParams.");
 }
@@ -184,7 +167,7 @@ static bool log_in(struct broker *broker, struct login_request request,
     event_assign(&login.input, loop_base(), STDIN_FILENO, EV_READ | EV_PERSIST, on_input, &login);
     login.errand = account_login(broker, &login.request);
     while (login.errand != NULL)
-        event_base_loop(loop_base(), EVLOOP_ONCE);
+        loop_turn();
     event_del(&login.input);
     buf_free(&login.line);
     return login.succeeded;
@@ -205,7 +188,7 @@ static bool log_in_to_all(const struct context *context, struct login_request re
         succeeded &= log_in(context->broker, request, server);
     }
     if (!any)
-        say("No entry in %s uses OAuth.", context->config->servers_path);
+        command_say("No entry in %s uses OAuth.", context->config->servers_path);
     return succeeded;
 }
 

@@ -17,7 +17,7 @@ static int log_out(struct broker *broker, enum sign_out which, const char *name)
 
     account_logout(broker, which, name, on_done, &status);
     while (status == PENDING)
-        event_base_loop(loop_base(), EVLOOP_ONCE);
+        loop_turn();
     if (status != EXIT_SUCCESS)
         return status;
     if (which == SIGN_OUT_ENTERPRISE)

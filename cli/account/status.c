@@ -128,7 +128,7 @@ static bool report_on(struct config *config, const char *state_dir, struct repor
     if (broker != NULL)
         account_status(broker, on_status, report);
     while (broker != NULL && report->status == PENDING)
-        event_base_loop(loop_base(), EVLOOP_ONCE);
+        loop_turn();
     broker_free(broker);
     outbound_free(options.outbound);
     return broker != NULL;

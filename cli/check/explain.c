@@ -1,10 +1,8 @@
 #include "cli/check/explain.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text/json.h"
-#include "base/text/text.h"
 #include "proxy/message/lexer.h"
 #include "proxy/policy/rulebook.h"
 
@@ -18,18 +16,6 @@ static const struct target {
     {"resource", "resources/read", "uri"},
     {"method", NULL, NULL},
 };
-
-static PRINTF_LIKE(1) void say(const char *format, ...)
-{
-    char line[ERROR_MESSAGE_MAX];
-    va_list args;
-
-    va_start(args, format);
-    vsnprintf(line, sizeof line, format, args);
-    va_end(args);
-    text_defuse(line);
-    puts(line);
-}
 
 bool explain_is_wanted(const struct invocation *invocation)
 {
@@ -103,20 +89,20 @@ static void say_decision(struct decision decision)
     const char *path = decision.policy->path;
 
     if (decision.rule == NULL && decision.ruling == RULING_WHO)
-        say("%s: what the list shows depends on who calls", path);
+        command_say("%s: what the list shows depends on who calls", path);
     else if (decision.rule == NULL)
-        say("%s: no rule %s, and the default is to %s", path,
-            decision.ruling == RULING_ALLOW ? "denies it" : "allows it",
-            decision.ruling == RULING_ALLOW ? "allow" : "deny");
+        command_say("%s: no rule %s, and the default is to %s", path,
+                    decision.ruling == RULING_ALLOW ? "denies it" : "allows it",
+                    decision.ruling == RULING_ALLOW ? "allow" : "deny");
     else
-        say("%s: %s %s it%s", path, decision.rule->label,
-            decision.rule->effect == EFFECT_ALLOW ? "allows" : "denies",
-            decision.ruling == RULING_WHO ? " for some callers" : "");
+        command_say("%s: %s %s it%s", path, decision.rule->label,
+                    decision.rule->effect == EFFECT_ALLOW ? "allows" : "denies",
+                    decision.ruling == RULING_WHO ? " for some callers" : "");
 }
 
 static bool say_ambiguous(const struct error *err)
 {
-    say("refused: %s", err->message);
+    command_say("refused: %s", err->message);
     return false;
 }
 
@@ -141,16 +127,17 @@ static bool say_ruling(struct rulebook *book, struct span text)
     }
 
     enum ruling ruling = rulebook_decide(book, &action).ruling;
-    say("%s", verdicts[ruling]);
+    command_say("%s", verdicts[ruling]);
     if (action.name.clarity == TERM_SLIPPERY)
-        say("a server might read this URI another way, so every deny of resources matches it");
+        command_say(
+            "a server might read this URI another way, so every deny of resources matches it");
     for (size_t i = 0; i < rulebook_config(book)->policy_count; i++)
         say_decision(rulebook_decide_in(book, i, &action));
 
     struct tolls tolls = rulebook_tolls(book, &action);
     for (size_t i = 0; ruling == RULING_ALLOW && i < tolls.count; i++)
-        say("%s: %s counts it, up to %u a minute", tolls.items[i].policy->path,
-            tolls.items[i].rule->label, tolls.items[i].rule->per_minute);
+        command_say("%s: %s counts it, up to %u a minute", tolls.items[i].policy->path,
+                    tolls.items[i].rule->label, tolls.items[i].rule->per_minute);
     return ruling == RULING_ALLOW;
 }
 
@@ -159,13 +146,13 @@ static bool explain(const struct invocation *invocation, struct config *config, 
     const struct error *problem = config->chosen->problem;
 
     if (problem != NULL) {
-        say("%s", problem->reason == REASON_DENIED_BY_POLICY ? "denied" : "unusable");
-        say("%s", problem->message);
+        command_say("%s", problem->reason == REASON_DENIED_BY_POLICY ? "denied" : "unusable");
+        command_say("%s", problem->message);
         return false;
     }
     if (config->policy_count == 0) {
-        say("allowed");
-        say("there is no policy; --policy names one");
+        command_say("allowed");
+        command_say("there is no policy; --policy names one");
         return true;
     }
 

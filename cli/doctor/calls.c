@@ -130,7 +130,7 @@ bool check_calls(struct doctor *doctor)
     json_decref(talk.answer);
     session_close(talk.session);
     while (exchange_any_left(&routes)) /* its DELETE soon gives up by itself */
-        event_base_loop(loop_base(), EVLOOP_ONCE);
+        loop_turn();
     route_table_close(&routes);
     return listed;
 }

@@ -63,7 +63,7 @@ static bool check_store(struct doctor *doctor, bool *has_token)
 
     account_status(doctor->context.broker, on_status, &reading);
     while (!reading.done)
-        event_base_loop(loop_base(), EVLOOP_ONCE);
+        loop_turn();
     *has_token = reading.has_token;
     return !doctor->report.failed;
 }

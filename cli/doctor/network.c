@@ -20,7 +20,7 @@ struct probe {
 static void await_probe(const struct probe *probe)
 {
     while (!probe->done)
-        event_base_loop(loop_base(), EVLOOP_ONCE);
+        loop_turn();
 }
 
 static void report_connection(const struct probe *probe, const struct dial_result *result,

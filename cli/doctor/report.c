@@ -38,13 +38,11 @@ void report_step(struct report *report, const char *step, enum finding finding, 
         [FINDING_SKIPPED] = {"skipped", "-"},
         [FINDING_WARNING] = {"warning", "warn"},
     };
-    char detail[ERROR_MESSAGE_MAX];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(detail, sizeof detail, format, args);
+    SCOPED char *detail = text_format_defused(format, args);
     va_end(args);
-    text_defuse(detail);
     add_step(report, step, words[finding].result, us, detail);
     if (!report->as_json)
         print_step(words[finding].mark, step, us, detail);

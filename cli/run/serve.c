@@ -5,10 +5,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/system/endpoint.h"
-#include "base/text/form.h"
 #include "base/text/text.h"
 #include "cli/run/service.h"
+#include "config/listen.h"
 #include "proxy/proxy.h"
 
 /* Kubernetes kills a pod thirty seconds after SIGTERM. */
@@ -42,12 +41,11 @@ static void announce(const struct serve *serve, const char *address)
 
     printf("listening on %s\n", port != 0 ? base : address);
     for (size_t i = 0; i < config->server_count; i++) {
-        SCOPED_BUF url = buf_with_limit(URL_MAX);
+        SCOPED char *url = config_local_url(base, config->servers[i].name);
         SCOPED char *name = xstrdup(config->servers[i].name);
-        buf_printf(&url, "%s/", base);
-        form_escape(&url, name);
+
         text_defuse(name);
-        printf("  %s: %s/mcp\n", name, buf_text(&url));
+        printf("  %s: %s\n", name, url);
     }
     fflush(stdout);
 }
@@ -124,11 +122,10 @@ static int run_serve(const struct invocation *invocation)
         .address_given = address != NULL,
     };
     struct context *context = &serve.service.context;
-    struct endpoint where;
     struct error err;
 
-    if (address != NULL && !endpoint_parse(address, &where, &err))
-        return usage_error(invocation->command, "--listen: %s", err.message);
+    if (listen_option_check(invocation) != EXIT_SUCCESS)
+        return EXIT_USAGE;
     raise_descriptor_limit();
     if (!service_open(&serve.service, &err))
         return command_failed(&err);

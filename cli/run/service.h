@@ -3,7 +3,7 @@
 #ifndef CLI_RUN_SERVICE_H
 #define CLI_RUN_SERVICE_H
 
-#include "base/system/watch.h"
+#include "base/event/watch.h"
 #include "cli/context.h"
 
 /* The caller fills in the first part, and zeroes the rest. */

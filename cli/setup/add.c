@@ -1,9 +1,9 @@
 /* `sidekey add`: one more server in mcp.json. */
 #include "base/text/json.h"
 #include "base/text/text.h"
+#include "cli/local.h"
 #include "cli/setup/client_options.h"
 #include "cli/setup/dialog.h"
-#include "cli/setup/local.h"
 #include "config/edit/settings.h"
 
 static bool describe(const struct invocation *invocation, json_t *entry, struct error *err)
@@ -47,7 +47,7 @@ static bool add_to(struct amendment *amendment, const struct invocation *invocat
     if (local_serves(settings->proxy.listen, invocation->operands[1]))
         return fail(err, REASON_CONFIG_ERROR, "that URL is sidekey's own; give the server's");
     if (json_equal(existing, entry)) {
-        dialog_say("%s is already there, just so.", name);
+        command_say("%s is already there, just so.", name);
         return true;
     }
     if (replaces && !option_given(invocation, "replace"))
@@ -63,14 +63,15 @@ static bool add_to(struct amendment *amendment, const struct invocation *invocat
     if (!dialog_save(amendment, err))
         return false;
 
-    dialog_say("%s %s in %s.", replaces ? "Replaced" : "Added", name, amendment->path);
+    command_say("%s %s in %s.", replaces ? "Replaced" : "Added", name, amendment->path);
     if (pending.reason == REASON_EMA_NOT_CONFIGURED)
-        dialog_say("It needs your identity provider: run 'sidekey init'.");
+        command_say("It needs your identity provider: run 'sidekey init'.");
     else if (pending.reason != REASON_NONE)
-        dialog_say("It will not work yet: %s", pending.message);
+        command_say("It will not work yet: %s", pending.message);
     if (client_needs_registered_redirect(entry))
-        dialog_say("Register this redirect URI for its client: %s", settings->sign_in.redirect_uri);
-    dialog_say("'sidekey snippet CLIENT' gives a client its address.");
+        command_say("Register this redirect URI for its client: %s",
+                    settings->sign_in.redirect_uri);
+    command_say("'sidekey snippet CLIENT' gives a client its address.");
     return true;
 }
 

@@ -17,20 +17,6 @@ bool dialog_is_possible(const struct invocation *invocation)
     return isatty(STDIN_FILENO) && !option_given(invocation, "no-input");
 }
 
-void dialog_say(const char *format, ...)
-{
-    SCOPED char *line = NULL;
-    va_list args;
-
-    va_start(args, format);
-    if (vasprintf(&line, format, args) < 0)
-        abort();
-    va_end(args);
-    text_defuse(line);
-    puts(line);
-    fflush(stdout);
-}
-
 /* By the byte, so that no secret is left in a buffer of stdio's. */
 static char *read_line(void)
 {
@@ -115,8 +101,8 @@ bool dialog_save(struct amendment *amendment, struct error *err)
     if (!amendment_save(amendment, err))
         return false;
     if (amendment->copied_from != NULL)
-        dialog_say("%s starts as a copy of MCP Inspector's %s, which is unchanged and which "
-                   "sidekey no longer reads.",
-                   amendment->path, amendment->copied_from);
+        command_say("%s starts as a copy of MCP Inspector's %s, which is unchanged and which "
+                    "sidekey no longer reads.",
+                    amendment->path, amendment->copied_from);
     return true;
 }

@@ -13,9 +13,6 @@
 /* For a command that has NO_INPUT_OPTION. */
 bool dialog_is_possible(const struct invocation *invocation);
 
-/* A line on stdout. It may quote a stranger, and is never cut short. */
-void dialog_say(const char *format, ...) PRINTF_LIKE(1);
-
 /*
  * The answer, trimmed, or `usual` (or "") for an empty one. NULL at the end of the input, and for
  * an answer that is too long or not text. Free it.

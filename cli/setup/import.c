@@ -4,9 +4,9 @@
 #include "base/system/file.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
+#include "cli/local.h"
 #include "cli/setup/client_options.h"
 #include "cli/setup/dialog.h"
-#include "cli/setup/local.h"
 #include "config/edit/foreign.h"
 #include "config/edit/settings.h"
 #include "config/places.h"
@@ -26,7 +26,7 @@ struct import {
 
 static void report(const struct import *import, const char *verdict, const char *detail)
 {
-    dialog_say("%-10s%s: %s", verdict, import->name, detail);
+    command_say("%-10s%s: %s", verdict, import->name, detail);
 }
 
 static void leave_out(struct import *import, const char *why)
@@ -154,8 +154,8 @@ static void adopt(struct import *import, const char *name, json_t *entry)
     if (pending.reason != REASON_NONE)
         report(import, "to do", pending.message);
     if (client_needs_registered_redirect(entry))
-        dialog_say("%-10s%s: register the redirect URI %s for its client", "to do", import->name,
-                   import->settings->sign_in.redirect_uri);
+        command_say("%-10s%s: register the redirect URI %s for its client", "to do", import->name,
+                    import->settings->sign_in.redirect_uri);
     amendment_put_server(import->amendment, name, entry);
     json_object_set_new(import->taken, name, json_true());
 }
@@ -234,11 +234,11 @@ static bool conclude(struct import *import, struct error *err)
         return fail(err, REASON_CONFIG_ERROR, "no server was imported; the reasons are above");
     if (count > 0 && !import->dry_run && !dialog_save(import->amendment, err))
         return false;
-    dialog_say("%s %zu server%s into %s, and left out %zu.",
-               import->dry_run ? "Would have imported" : "Imported", count, count == 1 ? "" : "s",
-               import->amendment->path, import->left_out);
+    command_say("%s %zu server%s into %s, and left out %zu.",
+                import->dry_run ? "Would have imported" : "Imported", count, count == 1 ? "" : "s",
+                import->amendment->path, import->left_out);
     if (count > 0 && !import->dry_run)
-        dialog_say("'sidekey snippet CLIENT' gives what to put in the client in their place.");
+        command_say("'sidekey snippet CLIENT' gives what to put in the client in their place.");
     return true;
 }
 

@@ -61,11 +61,11 @@ static bool judge_provider(const struct provider *provider, struct error *err)
         (provider_endpoint(provider, ENDPOINT_DEVICE, err) == NULL &&
          provider_endpoint(provider, ENDPOINT_AUTHORIZATION, err) == NULL))
         return false;
-    dialog_say("Found %s.", provider->issuer);
+    command_say("Found %s.", provider->issuer);
     if (!provider_lists(provider, "identity_chaining_requested_token_types_supported",
                         TOKEN_TYPE_ID_JAG))
-        dialog_say("It does not say that it issues ID-JAGs. Some that do, do not say so; if "
-                   "servers refuse you, ask its administrator about cross-app access.");
+        command_say("It does not say that it issues ID-JAGs. Some that do, do not say so; if "
+                    "servers refuse you, ask its administrator about cross-app access.");
     return true;
 }
 
@@ -79,7 +79,7 @@ static bool discover(const struct config *config, struct error *err)
         return false;
     idp_lookup_start(outbound, config->idp.issuer, on_discovered, &discovery);
     while (!discovery.over)
-        event_base_loop(loop_base(), EVLOOP_ONCE);
+        loop_turn();
 
     bool ok = discovery.provider != NULL && judge_provider(discovery.provider, err);
     if (!ok)
@@ -201,13 +201,13 @@ static bool finish(struct init *init, struct error *err)
     struct config *config = try_idp(init, init->idp, &pending, err);
     bool saved = config != NULL && dialog_save(init->amendment, err);
     if (saved) {
-        dialog_say("Wrote %s.", init->amendment->path);
+        command_say("Wrote %s.", init->amendment->path);
         if (pending.reason != REASON_NONE)
-            dialog_say("It will not work yet: %s", pending.message);
-        dialog_say("Register this redirect URI for the client at your identity provider:");
-        dialog_say("  %s", config->idp.client.redirect_uri);
-        dialog_say("Then run 'sidekey login', and 'sidekey add NAME URL --enterprise-managed' for "
-                   "each server.");
+            command_say("It will not work yet: %s", pending.message);
+        command_say("Register this redirect URI for the client at your identity provider:");
+        command_say("  %s", config->idp.client.redirect_uri);
+        command_say("Then run 'sidekey login', and 'sidekey add NAME URL --enterprise-managed' for "
+                    "each server.");
     }
     config_release(config);
     return saved;

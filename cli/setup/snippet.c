@@ -3,12 +3,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/system/endpoint.h"
 #include "base/system/linux.h"
-#include "base/text/form.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
-#include "cli/setup/local.h"
+#include "cli/local.h"
+#include "config/listen.h"
 #include "config/places.h"
 
 /* Past the longest that a first request waits for a sign-in. */
@@ -98,16 +97,14 @@ static void add_entry(const struct snippet *snippet, const char *name)
 {
     const struct dialect *dialect = &dialects[snippet->client];
     SCOPED char *label = label_for(snippet, name);
-    SCOPED_BUF url = buf_with_limit(URL_MAX);
     json_t *entry = json_object();
 
     if (dialect->typed)
         json_set_text(entry, "type", snippet->origin != NULL ? "http" : "stdio");
     if (snippet->origin != NULL) {
-        buf_printf(&url, "%s/", snippet->origin);
-        form_escape(&url, name);
-        buf_puts(&url, "/mcp");
-        json_set_text(entry, dialect->url_key, buf_text(&url));
+        SCOPED char *url = config_local_url(snippet->origin, name);
+
+        json_set_text(entry, dialect->url_key, url);
     } else {
         describe_command(snippet, name, entry);
     }
@@ -184,11 +181,10 @@ static int run(const struct invocation *invocation)
     const char *listen = option_value(invocation, "listen");
     json_auto_t *entries = json_object();
     struct snippet snippet = {.invocation = invocation, .entries = entries};
-    struct endpoint where;
     struct error err;
 
-    if (listen != NULL && !endpoint_parse(listen, &where, &err))
-        return usage_error(invocation->command, "--listen: %s", err.message);
+    if (listen_option_check(invocation) != EXIT_SUCCESS)
+        return EXIT_USAGE;
     while (!text_equal(client_names[snippet.client], invocation->operands[0]))
         snippet.client++;
 

@@ -5,6 +5,7 @@
 #include "config/edit/mcp_remote.h"
 #include "config/edit/settings.h"
 #include "config/schema/keys.h"
+#include "config/schema/servers_file.h"
 #include "config/syntax/placeholder.h"
 
 const char *foreign_url(const json_t *entry)
@@ -68,18 +69,11 @@ static bool copy_ours(struct translation *translation, json_t *theirs, struct er
     arena_free(&arena);
 
     json_object_foreach(theirs, key, value) {
-        const char *const *known = keys_of(SECTION_ENTRY);
-        while (*known != NULL && !text_equal(*known, key))
-            known++;
-        if (*known != NULL || text_equal(key, "auth"))
+        if (keys_include(SECTION_ENTRY, key) || text_equal(key, "auth"))
             json_object_set_new(translation->entry, key, json_deep_copy(value));
     }
 
-    json_t *oauth = json_object_get(translation->entry, "oauth");
-    if (json_object_get(oauth, "scopes") == NULL && json_text(oauth, "scope") != NULL) {
-        json_object_set(oauth, "scopes", json_object_get(oauth, "scope")); /* opencode's name */
-        json_object_del(oauth, "scope");
-    }
+    opencode_adopt_scope(json_object_get(translation->entry, "oauth"));
     return ok;
 }
 

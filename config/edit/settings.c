@@ -140,12 +140,11 @@ static void stand_in(const struct setting *setting, void *arg)
                     key_ends(setting, "Uri") ? DEFAULT_REDIRECT_URI : "https://unset.invalid/");
 }
 
-bool settings_stand_in(json_t *object, const char *folder, struct error *why)
+void settings_stand_in(json_t *object, const char *folder, struct error *why)
 {
     struct filling filling = {folder, why, true};
 
     settings_visit(object, stand_in, &filling);
-    return filling.complete;
 }
 
 json_t *settings_section(json_t *object, const char *key)

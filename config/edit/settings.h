@@ -28,9 +28,9 @@ void settings_relocate(json_t *object, const char *folder);
 
 /*
  * Puts plausible text in place of each string that waits for a variable or a file, so that the
- * rest can be judged. Returns false, with the first reason, if there was one.
+ * rest can be judged. `why` gets the first reason, if there is one.
  */
-bool settings_stand_in(json_t *object, const char *folder, struct error *why);
+void settings_stand_in(json_t *object, const char *folder, struct error *why);
 
 /* The member of this name, which is made an empty object first if it is anything else. */
 NEVER_NULL json_t *settings_section(json_t *object, const char *key);

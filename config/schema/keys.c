@@ -149,6 +149,11 @@ static bool lists(const char *const *words, const char *key)
     return words != NULL && *words != NULL;
 }
 
+bool keys_include(enum section section, const char *key)
+{
+    return lists(sections[section].keys, key);
+}
+
 static bool is_same_word(const char *typed, const char *meant)
 {
     return spelling_distance(typed, meant) == 0;

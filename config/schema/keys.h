@@ -31,4 +31,6 @@ void keys_check(const struct node *object, enum section section);
 /* The keys that mean something in a section. Ends with NULL. */
 const char *const *keys_of(enum section section);
 
+bool keys_include(enum section section, const char *key);
+
 #endif

@@ -15,8 +15,7 @@ static void read_list(struct node list, struct config *config)
     }
 }
 
-/* opencode says "scope" for "scopes". */
-static void adopt_opencode_scope(json_t *oauth)
+void opencode_adopt_scope(json_t *oauth)
 {
     json_t *scope = json_object_get(oauth, "scope");
 
@@ -39,7 +38,7 @@ static void read_mcp(struct node mcp, struct config *config)
     }
     json_object_foreach(mcp.value, name, value) {
         if (json_is_object(value) || (jsonc_is_duplicate(value) && !key_is_remark(name))) {
-            adopt_opencode_scope(json_object_get(value, "oauth"));
+            opencode_adopt_scope(json_object_get(value, "oauth"));
             entry_add(node_member(&mcp, name), name, config);
         }
     }

@@ -53,18 +53,14 @@ struct scenario {
     const char *refusal; /* the error that must come */
 };
 
-static void record(struct trial *trial, const char *id, const char *status, const char *format, ...)
-    PRINTF_LIKE(4);
-
-static void record(struct trial *trial, const char *id, const char *status, const char *format, ...)
+static PRINTF_LIKE(4) void record(struct trial *trial, const char *id, const char *status,
+                                  const char *format, ...)
 {
-    char message[ERROR_MESSAGE_MAX];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
+    SCOPED char *message = text_format_defused(format, args);
     va_end(args);
-    text_defuse(message);
     trial->failed |= text_equal(status, "FAILURE");
     json_array_append_new(trial->checks, json_pack("{s:s, s:s, s:s}", "id", id, "status", status,
                                                    "message", message));

@@ -216,16 +216,22 @@ static bool take_value(struct lexer *lx, struct span *value)
     return true;
 }
 
-struct span lexer_member(struct span object, const char *name)
+bool object_next(struct span object, struct property *property)
 {
     struct lexer lx = lexer_over(object);
-    struct span key, value;
+    bool is_first = property->value.ptr == NULL;
 
-    for (char before = '{'; lexer_take(&lx, before); before = ',') {
-        if (!lexer_key(&lx, &key) || !take_value(&lx, &value))
-            break;
-        if (same_characters(string_inside(key), span_of(name)))
-            return value;
+    if (!is_first)
+        lx.at = property->value.ptr + property->value.len;
+    return lexer_take(&lx, is_first ? '{' : ',') && lexer_key(&lx, &property->key) &&
+           take_value(&lx, &property->value);
+}
+
+struct span lexer_member(struct span object, const char *name)
+{
+    for (struct property property = {0}; object_next(object, &property);) {
+        if (same_characters(string_inside(property.key), span_of(name)))
+            return property.value;
     }
     return (struct span){0};
 }
@@ -237,4 +243,23 @@ bool lexer_next_element(struct span array, struct span *element)
     if (element->ptr != NULL)
         lx.at = element->ptr + element->len;
     return lexer_take(&lx, element->ptr != NULL ? ',' : '[') && take_value(&lx, element);
+}
+
+bool string_is(struct span value, const char *text)
+{
+    if (!is_string(value))
+        return false;
+    for (struct span inside = string_inside(value); inside.len > 0; text++) {
+        if (*text == '\0' || lexer_take_char(&inside) != (unsigned char)*text)
+            return false;
+    }
+    return *text == '\0';
+}
+
+void string_decode(struct buf *out, struct span string)
+{
+    for (struct span inside = string_inside(string); inside.len > 0 && !out->failed;) {
+        char bytes[UTF8_MAX];
+        buf_add(out, (struct span){bytes, utf8_encode(lexer_take_char(&inside), bytes)});
+    }
 }

@@ -1,4 +1,4 @@
-/* JSON's grammar over bytes that stay where they are. Nothing here allocates. */
+/* JSON's grammar over bytes that stay where they are. Only string_decode() allocates. */
 #ifndef PROXY_MESSAGE_LEXER_H
 #define PROXY_MESSAGE_LEXER_H
 
@@ -64,6 +64,20 @@ bool lexer_same(struct span a, struct span b);
 
 /* The value of an object's member; empty if there is none before the end or the first flaw. */
 struct span lexer_member(struct span object, const char *name);
+
+/* The key keeps its quotes. */
+struct property {
+    struct span key, value;
+};
+
+/* Steps from a zeroed `property` through an object. Any other value has none. */
+bool object_next(struct span object, struct property *property);
+
+/* Whether the value is this string, however it is escaped. `text` must need no escape itself. */
+bool string_is(struct span value, const char *text);
+
+/* Appends what a string stands for, in UTF-8. Half a surrogate pair becomes U+FFFD. */
+void string_decode(struct buf *out, struct span string);
 
 /* Steps from a zeroed `element` through a valid array. */
 bool lexer_next_element(struct span array, struct span *element);

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "base/text/html.h"
+#include "base/html.h"
 #include "net/http/server.h"
 
 #define STALE_FORM "the form is not from this run of sidekey; load the page again"

@@ -1,9 +1,9 @@
 #include "proxy/page/overview.h"
 
 #include "base/event/clock.h"
-#include "base/text/form.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
+#include "config/listen.h"
 #include "proxy/page/markup.h"
 
 enum {
@@ -273,18 +273,14 @@ static void put_server(struct buf *out, const struct overview *view,
 {
     const struct route_table *routes = view->routes;
     const struct route *route = routes->current[server - routes->config->servers];
-    SCOPED_BUF local = buf_with_limit(URL_MAX);
-
-    buf_printf(&local, "%s/", view->origin);
-    form_escape(&local, server->name);
-    buf_puts(&local, "/mcp");
+    SCOPED char *local = config_local_url(view->origin, server->name);
 
     buf_printf(out, "<details class=\"card\"%s><summary class=\"bar\">", unfolded ? " open" : "");
     markup_wrap(out, "<b>", server->name, "</b>");
     buf_printf(out, "<span class=\"quiet\">%s</span>", protocol_in_words(server));
     put_state(out, state_of(server, about, route != NULL ? &route->history : NULL));
     buf_puts(out, "</summary><dl>\n");
-    put_code_row(out, "Local URL", buf_text(&local));
+    put_code_row(out, "Local URL", local);
     put_code_row(out, "Server", json_text(about, "url"));
     if (server->problem != NULL)
         markup_wrap(out, "<dt>Problem</dt><dd class=\"bad\">", server->problem->message, "</dd>\n");

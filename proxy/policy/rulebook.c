@@ -109,11 +109,6 @@ bool rulebook_is_personal(const struct rulebook *book)
     return book->personal;
 }
 
-bool rulebook_reads_arguments(const struct rulebook *book)
-{
-    return book->reads_arguments;
-}
-
 void rulebook_set_caller(struct rulebook *book, struct caller *caller)
 {
     if (!book->personal || caller == book->visitor.caller)

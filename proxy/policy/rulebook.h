@@ -31,9 +31,8 @@ void rulebook_free(struct rulebook *book);
 
 const struct config *rulebook_config(const struct rulebook *book);
 
-/* Whether any rule or limit reads who is calling, or reads arguments. */
+/* Whether any rule or limit reads who is calling. */
 bool rulebook_is_personal(const struct rulebook *book);
-bool rulebook_reads_arguments(const struct rulebook *book);
 
 /* Whom the next decisions are for. NULL is the one user, while it is not known who that is. */
 void rulebook_set_caller(struct rulebook *book, struct caller *caller);

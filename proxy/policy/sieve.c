@@ -1,6 +1,6 @@
 #include "proxy/policy/sieve.h"
 
-#include "proxy/link/stateless/edit.h"
+#include "proxy/message/lexer.h"
 #include "proxy/policy/read/value.h"
 
 static const struct list_kind {

@@ -7,7 +7,9 @@
 #define PROXY_RECORD_RECORD_H
 
 #include "net/http/server.h"
-#include "proxy/exchange/exchange.h"
+#include "proxy/message/message.h"
+#include "proxy/outcome.h"
+#include "proxy/route.h"
 
 struct record;
 

@@ -6,8 +6,8 @@
 #include "auth/oauth/token/client.h"
 #include "auth/oauth/wire.h"
 #include "base/event/loop.h"
+#include "base/event/reading.h"
 #include "base/log.h"
-#include "base/system/reading.h"
 #include "base/text/form.h"
 #include "base/text/text.h"
 

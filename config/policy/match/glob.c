@@ -124,7 +124,7 @@ bool glob_matches(const struct glob *glob, const struct term *term)
            (bare.ptr != NULL && match_bare(glob->loose, bare));
 }
 
-bool glob_may_match(const struct glob *glob, struct span start, struct span end)
+static bool may_match(const struct glob *glob, struct span start, struct span end)
 {
     struct parts parts;
     bool open = split(glob->exact, &parts);
@@ -154,7 +154,7 @@ bool globs_match(const struct globs *globs, const struct term *term)
 bool globs_may_match(const struct globs *globs, struct span start, struct span end)
 {
     for (size_t i = 0; i < globs->count; i++) {
-        if (glob_may_match(&globs->items[i], start, end))
+        if (may_match(&globs->items[i], start, end))
             return true;
     }
     return false;

@@ -35,9 +35,6 @@ const char *glob_compile(struct glob *glob, struct span text, enum syntax syntax
 
 bool glob_matches(const struct glob *glob, const struct term *term);
 
-/* Whether it may match some text that starts with `start` and ends with `end`. */
-bool glob_may_match(const struct glob *glob, struct span start, struct span end);
-
 /* A list that is not `given` differs from an empty one, which matches nothing. */
 struct globs {
     bool given;
@@ -46,6 +43,8 @@ struct globs {
 };
 
 bool globs_match(const struct globs *globs, const struct term *term);
+
+/* Whether one may match some text that starts with `start` and ends with `end`. */
 bool globs_may_match(const struct globs *globs, struct span start, struct span end);
 
 #endif

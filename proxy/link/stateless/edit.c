@@ -4,42 +4,6 @@
 
 #include "base/text/text.h"
 
-bool object_next(struct span object, struct property *property)
-{
-    struct lexer lx = lexer_over(object);
-    bool is_first = property->value.ptr == NULL;
-
-    if (!is_first)
-        lx.at = property->value.ptr + property->value.len;
-    if (!lexer_take(&lx, is_first ? '{' : ',') || !lexer_key(&lx, &property->key))
-        return false;
-    lexer_peek(&lx);
-    const char *start = lx.at;
-    if (!lexer_value(&lx))
-        return false;
-    property->value = span_between(start, lx.at);
-    return true;
-}
-
-bool string_is(struct span value, const char *text)
-{
-    if (!is_string(value))
-        return false;
-    for (struct span inside = string_inside(value); inside.len > 0; text++) {
-        if (*text == '\0' || lexer_take_char(&inside) != (unsigned char)*text)
-            return false;
-    }
-    return *text == '\0';
-}
-
-void string_decode(struct buf *out, struct span string)
-{
-    for (struct span inside = string_inside(string); inside.len > 0 && !out->failed;) {
-        char bytes[UTF8_MAX];
-        buf_add(out, (struct span){bytes, utf8_encode(lexer_take_char(&inside), bytes)});
-    }
-}
-
 int error_code_of(struct span error)
 {
     struct span code = lexer_member(error, "code");

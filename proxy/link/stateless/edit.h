@@ -8,20 +8,6 @@
 #include "proxy/message/lexer.h"
 #include "proxy/message/message.h"
 
-/* The key keeps its quotes. */
-struct property {
-    struct span key, value;
-};
-
-/* Steps from a zeroed `property` through an object. Any other value has none. */
-bool object_next(struct span object, struct property *property);
-
-/* Whether the value is this string, however it is escaped. `text` must need no escape itself. */
-bool string_is(struct span value, const char *text);
-
-/* Appends what a string stands for, in UTF-8. Half a surrogate pair becomes U+FFFD. */
-void string_decode(struct buf *out, struct span string);
-
 /* The code of a JSON-RPC error object, or 0. */
 int error_code_of(struct span error);
 

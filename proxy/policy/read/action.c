@@ -1,6 +1,6 @@
 #include "proxy/policy/read/action.h"
 
-#include "proxy/link/stateless/edit.h"
+#include "proxy/message/lexer.h"
 #include "proxy/policy/read/value.h"
 
 typedef bool reader(struct action *action, const struct message *message, struct error *err);

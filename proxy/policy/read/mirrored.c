@@ -3,7 +3,7 @@
 #include <openssl/evp.h>
 
 #include "base/system/crypto.h"
-#include "proxy/link/stateless/edit.h"
+#include "proxy/message/lexer.h"
 #include "proxy/policy/read/value.h"
 
 #define PARAM_PREFIX "mcp-param-"

@@ -4,7 +4,7 @@
 
 #include "base/text/text.h"
 #include "config/policy/match/fold.h"
-#include "proxy/link/stateless/edit.h"
+#include "proxy/message/lexer.h"
 
 /* The largest double has 309 digits. */
 enum { NUMBER_TEXT_MAX = 320 };

@@ -2,8 +2,7 @@
 #include <curl/curl.h>
 
 #include "base/span.h"
-#include "base/system/endpoint.h"
-#include "cli/setup/local.h"
+#include "cli/local.h"
 
 /* Docker allows a check thirty seconds, and Kubernetes one unless it is told otherwise. */
 enum { PROBE_TIMEOUT_MS = 3 * 1000 };
@@ -56,11 +55,10 @@ static int run(const struct invocation *invocation)
     const char *address = option_value(invocation, "listen");
     bool tls = option_given(invocation, "tls");
     struct config *settings = NULL;
-    struct endpoint where;
     struct error err;
 
-    if (address != NULL && !endpoint_parse(address, &where, &err))
-        return usage_error(invocation->command, "--listen: %s", err.message);
+    if (listen_option_check(invocation) != EXIT_SUCCESS)
+        return EXIT_USAGE;
     if (address == NULL) {
         if ((settings = local_settings(invocation, &err)) == NULL)
             return command_failed(&err);

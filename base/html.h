@@ -1,7 +1,7 @@
 /* The frame of every page that a person sees: light or dark, with no script and no outside asset.
  */
-#ifndef BASE_TEXT_HTML_H
-#define BASE_TEXT_HTML_H
+#ifndef BASE_HTML_H
+#define BASE_HTML_H
 
 #include "base/buf.h"
 

@@ -88,7 +88,7 @@ static int run(const struct invocation *invocation)
     else
         request.status = command_failed(&err);
     while (request.status == PENDING)
-        event_base_loop(loop_base(), EVLOOP_ONCE);
+        loop_turn();
     context_close(&context);
     return request.status;
 }

@@ -1,4 +1,4 @@
-#include "cli/setup/local.h"
+#include "cli/local.h"
 
 #include "base/system/endpoint.h"
 #include "base/text/text.h"

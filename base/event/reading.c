@@ -1,4 +1,4 @@
-#include "base/system/reading.h"
+#include "base/event/reading.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Where a sidekey on this machine is reached. */
-#ifndef CLI_SETUP_LOCAL_H
-#define CLI_SETUP_LOCAL_H
+#ifndef CLI_LOCAL_H
+#define CLI_LOCAL_H
 
 #include "cli/command.h"
 

@@ -1,4 +1,4 @@
-#include "base/system/watch.h"
+#include "base/event/watch.h"
 
 #include <errno.h>
 #include <stdlib.h>

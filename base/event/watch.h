@@ -1,6 +1,6 @@
 /* Notices when files change, by whatever means: a write, a rename, or a swapped symlink. */
-#ifndef BASE_SYSTEM_WATCH_H
-#define BASE_SYSTEM_WATCH_H
+#ifndef BASE_EVENT_WATCH_H
+#define BASE_EVENT_WATCH_H
 
 #include "base/event/loop.h"
 

@@ -1,6 +1,6 @@
 /* A whole small file, read on a worker, since a mount or a pipe may keep a reader waiting. */
-#ifndef BASE_SYSTEM_READING_H
-#define BASE_SYSTEM_READING_H
+#ifndef BASE_EVENT_READING_H
+#define BASE_EVENT_READING_H
 
 #include "base/mem.h"
 #include "base/span.h"

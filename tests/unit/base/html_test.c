@@ -1,4 +1,4 @@
-#include "base/text/html.h"
+#include "base/html.h"
 
 #include <openssl/sha.h>
 

@@ -1,0 +1,27 @@
+/* How one request to a server ended. */
+#ifndef PROXY_OUTCOME_H
+#define PROXY_OUTCOME_H
+
+#include "base/error.h"
+#include "net/http/headers.h"
+
+enum outcome_kind {
+    OUTCOME_DELIVERED, /* the body that the exchange has relayed is complete */
+    OUTCOME_ACCEPTED,  /* a 2xx with nothing to relay */
+    OUTCOME_REFUSED,   /* the server's own JSON-RPC error, 400, 404 or 405 */
+    OUTCOME_FAILED,
+};
+
+/* Lasts for the callback. */
+struct outcome {
+    enum outcome_kind kind;
+    const struct error *failure; /* when failed or refused: how sidekey would put it */
+
+    /* Of an answer that was not delivered, if one came. */
+    int status;
+    const struct headers *headers;
+    struct span body;
+    struct span rpc_error; /* the error object, if the body is a JSON-RPC error */
+};
+
+#endif
