@@ -3,6 +3,7 @@ project(sidekey VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the unit tests" ON)
 option(SIDEKEY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SIDEKEY_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
 option(SIDEKEY_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -54,4 +55,8 @@ endif()
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+
+if(BUILD_TESTING OR SIDEKEY_FUZZ)
+  add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
 endif()

@@ -31,3 +31,8 @@ elseif(CMAKE_BUILD_TYPE MATCHES "Rel")
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()
+
+if(SIDEKEY_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link)
+  add_link_options(-fsanitize=fuzzer-no-link)
+endif()

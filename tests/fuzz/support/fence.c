@@ -1,0 +1,165 @@
+#include "tests/fuzz/support/fence.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <netdb.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/system/endpoint.h"
+#include "tests/fuzz/support/fuzz.h"
+
+enum { SHELF_MAX = 8 };
+
+struct shelf {
+    const char *names[SHELF_MAX];
+    struct span values[SHELF_MAX];
+};
+
+static struct shelf files, variables;
+static char home[] = "/tmp/sidekey-fuzz-XXXXXX";
+static char *store;
+static struct endpoint only;
+static bool (*answer_dial)(int fd);
+static atomic_uint strays; /* libcurl resolves on a thread */
+
+/* The name's slot, or the first free one. */
+static size_t slot_of(const struct shelf *shelf, const char *name)
+{
+    size_t i = 0;
+
+    while (shelf->names[i] != NULL && strcmp(shelf->names[i], name) != 0)
+        i++;
+    return i;
+}
+
+static void put(struct shelf *shelf, const char *name, struct span value)
+{
+    size_t i = slot_of(shelf, name);
+
+    REQUIRE(i < SHELF_MAX - 1);
+    shelf->names[i] = name;
+    shelf->values[i] = value;
+}
+
+void fence_put_file(const char *path, struct span contents)
+{
+    put(&files, path, contents);
+}
+
+void fence_put_variable(const char *name, const char *value)
+{
+    put(&variables, name, span_of(value));
+}
+
+void fence_on_dial(bool (*answer)(int fd))
+{
+    answer_dial = answer;
+}
+
+const char *fence_home(void)
+{
+    return home;
+}
+
+const char *fence_store(void)
+{
+    return store;
+}
+
+unsigned fence_take_strays(void)
+{
+    return atomic_exchange(&strays, 0);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
+{
+    (void)info;
+    (void)type;
+    (void)walk;
+    return remove(path);
+}
+
+static void remove_home(void)
+{
+    nftw(home, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+void fence_raise(void)
+{
+    struct error err;
+
+    REQUIRE(endpoint_parse(FENCE_AUTHORITY, &only, &err));
+    REQUIRE(mkdtemp(home) != NULL);
+    atexit(remove_home);
+    store = xasprintf("%s/oauth.json", home);
+    fence_put_variable("HOME", home);
+}
+
+/* The linker sends sidekey's own calls to these three: see CMakeLists.txt. */
+
+int real_file_read(const char *path, struct buf *out) __asm__("__real_file_read");
+int fenced_file_read(const char *path, struct buf *out) __asm__("__wrap_file_read");
+const char *fenced_getenv(const char *name) __asm__("__wrap_getenv");
+void fenced_child_start(void) __asm__("__wrap_child_start");
+
+int fenced_file_read(const char *path, struct buf *out)
+{
+    size_t i = slot_of(&files, path);
+
+    if (files.names[i] == NULL)
+        return strcmp(path, store) == 0 ? real_file_read(path, out) : ENOENT;
+    buf_add(out, files.values[i]);
+    return out->failed ? EFBIG : 0;
+}
+
+const char *fenced_getenv(const char *name)
+{
+    return variables.values[slot_of(&variables, name)].ptr;
+}
+
+void fenced_child_start(void)
+{
+    REQUIRE(!"a command was to be run");
+}
+
+/* These stand in for libc's, which libcurl calls. None ever reaches the real one. */
+
+int fenced_getaddrinfo(void) __asm__("getaddrinfo");
+int fenced_connect(int fd, const struct sockaddr *address, socklen_t len) __asm__("connect");
+int fenced_getpeername(int fd, struct sockaddr *address, socklen_t *len) __asm__("getpeername");
+
+int fenced_getaddrinfo(void)
+{
+    strays++;
+    return EAI_NONAME;
+}
+
+int fenced_connect(int fd, const struct sockaddr *address, socklen_t len)
+{
+    int pair[2];
+
+    if (answer_dial == NULL || len != only.len || memcmp(address, &only.any, len) != 0) {
+        strays++;
+        errno = EHOSTUNREACH;
+        return -1;
+    }
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
+    REQUIRE(dup2(pair[0], fd) == fd);
+    close(pair[0]);
+    if (answer_dial(pair[1]))
+        return 0;
+    close(pair[1]);
+    errno = ECONNREFUSED;
+    return -1;
+}
+
+int fenced_getpeername(int fd, struct sockaddr *address, socklen_t *len)
+{
+    (void)fd;
+    REQUIRE(*len >= only.len);
+    memcpy(address, &only.any, *len = only.len);
+    return 0;
+}

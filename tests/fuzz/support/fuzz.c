@@ -1,0 +1,65 @@
+#include "tests/fuzz/support/fuzz.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/runtime.h"
+#include "base/text/text.h"
+#include "tests/fuzz/support/fence.h"
+
+void fuzz_fail(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "%s:%d: not true: %s\n", file, line, condition);
+    abort();
+}
+
+void fuzz_dispatch(const struct fuzz_part *parts, size_t count, struct span input)
+{
+    struct span name = span_cut(&input, '\n');
+
+    for (size_t i = 0; i < count; i++) {
+        if (span_is(name, parts[i].name))
+            parts[i].run(input);
+    }
+}
+
+json_t *fuzz_json(struct span text, size_t flags, json_error_t *error)
+{
+    return json_loadb(text.len > 0 ? text.ptr : "", text.len,
+                      flags | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, error);
+}
+
+bool fuzz_is_printable(const char *text)
+{
+    uint32_t code = 0;
+
+    for (struct span rest = span_of(text); rest.len > 0;) {
+        size_t len = utf8_decode(rest, &code);
+        if (len == 0 || !text_is_printable(code))
+            return false;
+        rest = span_skip(rest, len);
+    }
+    return true;
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    const char *level = secure_getenv("TEST_LOG_LEVEL"); /* getenv() is fenced */
+
+    (void)argc;
+    (void)argv;
+    runtime_init();
+    json_object_seed(1);
+    if (level == NULL || !log_level_parse(level, &log_threshold))
+        log_threshold = LOG_ERROR;
+    fence_raise();
+    target_setup();
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    target_run((struct span){(const char *)data, size});
+    return 0;
+}

@@ -1,0 +1,38 @@
+/* What the fuzz targets share. docs/testing.md says what each of them holds to be true. */
+#ifndef TESTS_FUZZ_SUPPORT_FUZZ_H
+#define TESTS_FUZZ_SUPPORT_FUZZ_H
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/buf.h"
+
+/* A ceiling for buffers that hold what one input has caused. */
+enum { FUZZ_OUTPUT_MAX = 64 * 1024 * 1024 };
+
+#define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(#condition, __FILE__, __LINE__))
+_Noreturn void fuzz_fail(const char *condition, const char *file, int line);
+
+/* Each target defines these two. The first runs once, inside the fence. */
+void target_setup(void);
+void target_run(struct span input);
+
+/* For a target of several parts. An input's first line names the part that gets the rest. */
+struct fuzz_part {
+    const char *name;
+    void (*run)(struct span input);
+};
+
+void fuzz_dispatch(const struct fuzz_part *parts, size_t count, struct span input);
+
+/* What jansson makes of any JSON value, with every number a real. NULL if it refuses the text. */
+json_t *fuzz_json(struct span text, size_t flags, json_error_t *error);
+
+/* Whether a message may be shown: it is UTF-8, with no control character or direction override. */
+bool fuzz_is_printable(const char *text);
+
+/* libFuzzer's entry points, which replay.c calls too. */
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#endif

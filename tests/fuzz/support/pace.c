@@ -1,0 +1,73 @@
+#include "tests/fuzz/support/pace.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/event/loop.h"
+#include "base/mem.h"
+
+typedef void job_step(void *job);
+
+struct worker {
+    struct timer due;
+    job_step *run, *done;
+    void *job;
+};
+
+static _Atomic int64_t steady_ms = 1000;
+
+void pace_settle(void)
+{
+    event_base_loop(loop_base(), EVLOOP_NONBLOCK);
+}
+
+void pace_wait(int64_t ms)
+{
+    steady_ms += ms;
+    pace_settle();
+}
+
+int paced_clock_gettime(clockid_t clock, struct timespec *now) __asm__("clock_gettime");
+struct worker *paced_start(job_step *run, job_step *done, void *job) __asm__("__wrap_worker_start");
+void paced_cancel(struct worker *worker, job_step *discard) __asm__("__wrap_worker_cancel");
+int paced_fsync(void) __asm__("__wrap_fsync");
+
+/* libFuzzer times itself by the wall clock, so that one stays real. */
+int paced_clock_gettime(clockid_t clock, struct timespec *now)
+{
+    if (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_COARSE && clock != CLOCK_MONOTONIC_RAW)
+        return (int)syscall(SYS_clock_gettime, clock, now);
+    *now = (struct timespec){steady_ms / 1000, steady_ms % 1000 * 1000000};
+    return 0;
+}
+
+static void finish(void *arg)
+{
+    struct worker worker = *(struct worker *)arg;
+
+    free(arg);
+    worker.run(worker.job);
+    worker.done(worker.job);
+}
+
+struct worker *paced_start(job_step *run, job_step *done, void *job)
+{
+    struct worker *worker = xmalloc(sizeof *worker);
+
+    *worker = (struct worker){.run = run, .done = done, .job = job};
+    timer_start(&worker->due, 0, finish, worker);
+    return worker;
+}
+
+void paced_cancel(struct worker *worker, job_step *discard)
+{
+    worker->done = discard;
+}
+
+int paced_fsync(void)
+{
+    return 0;
+}

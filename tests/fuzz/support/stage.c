@@ -1,0 +1,281 @@
+#include "tests/fuzz/support/stage.h"
+
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/system/endpoint.h"
+#include "cli/context.h"
+#include "proxy/proxy.h"
+#include "tests/fuzz/support/pace.h"
+
+enum { DESCRIPTORS_MAX = 128, ENDING_ROUNDS = 12, ENDING_ROUND_MS = 20 * 1000 };
+
+struct peers stage_clients, stage_servers;
+
+static struct config_sources sources;
+static struct context context;
+static struct proxy *proxy;
+static char *address, *servers_text, *client_text, *policy_text;
+static SSL_CTX *server_tls;
+static bool speaks_http2, takes_connections;
+static int descriptors_before;
+static struct buf handle = {.limit = FUZZ_OUTPUT_MAX};
+
+bool holds(struct span text, const char *part)
+{
+    return text.len > 0 && memmem(text.ptr, text.len, part, strlen(part)) != NULL;
+}
+
+struct span last_value(struct span text, const char *label, const char *ends)
+{
+    struct span value = SPAN("");
+
+    while (holds(text, label)) {
+        value.ptr = (char *)memmem(text.ptr, text.len, label, strlen(label)) + strlen(label);
+        text = span_between(value.ptr, text.ptr + text.len);
+        for (value.len = 0; value.len < text.len && !strchr(ends, value.ptr[value.len]);)
+            value.len++;
+    }
+    return value;
+}
+
+char script_next(struct span *script, struct span *bytes)
+{
+    if (!span_starts(*script, "~~") || script->len < 3)
+        return '\0';
+
+    char letter = script->ptr[2];
+    struct span rest = span_skip(*script, 3);
+    const char *next = memmem(rest.ptr, rest.len, "~~", 2);
+
+    *bytes = next != NULL ? span_between(rest.ptr, next) : rest;
+    *script = span_skip(rest, bytes->len);
+    return letter;
+}
+
+void script_fill(struct buf *out, struct span bytes, struct span value)
+{
+    for (size_t i = 0; i < bytes.len; i++)
+        buf_add(out, bytes.ptr[i] == '$' ? value : (struct span){bytes.ptr + i, 1});
+}
+
+struct span stage_last_handle(void)
+{
+    return buf_span(&handle);
+}
+
+static void note(struct peers *peers, struct conn *conn, struct span bytes)
+{
+    peers->latest = CONTAINER_OF(conn, struct peer, conn);
+    buf_add(&peers->latest->heard, bytes);
+}
+
+static void on_server_data(struct conn *conn, struct span bytes)
+{
+    note(&stage_servers, conn, bytes);
+}
+
+static void on_client_data(struct conn *conn, struct span bytes)
+{
+    static const char *const labels[] = {"mcp-session-id: ", "sessionId=", "\"csrf\" value=\""};
+
+    note(&stage_clients, conn, bytes);
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        if (holds(bytes, labels[i])) {
+            buf_truncate(&handle, 0);
+            buf_add(&handle, span_head(last_value(bytes, labels[i], "\r\n\""), 256));
+        }
+    }
+}
+
+static void ignore(struct conn *conn)
+{
+    (void)conn;
+}
+
+static struct peer *add_peer(struct peers *peers, int fd, SSL *ssl, const struct conn_events *on)
+{
+    struct peer *peer = &peers->all[peers->count++];
+
+    peer->said = peer->heard = buf_with_limit(FUZZ_OUTPUT_MAX);
+    conn_open(&peer->conn, fd, ssl, on);
+    return peer;
+}
+
+static int choose_http2(SSL *ssl, const unsigned char **chosen, unsigned char *len,
+                        const unsigned char *offered, unsigned offered_len, void *arg)
+{
+    (void)ssl;
+    (void)offered;
+    (void)offered_len;
+    (void)arg;
+    *chosen = (const unsigned char *)"h2";
+    *len = 2;
+    return SSL_TLSEXT_ERR_OK;
+}
+
+/* With a certificate that is its own root, in ~/ca.pem. */
+static SSL_CTX *make_server_tls(void)
+{
+    SCOPED char *path = xasprintf("%s/ca.pem", fence_home());
+    SSL_CTX *tls = SSL_CTX_new(TLS_server_method());
+    X509_EXTENSION *name = X509V3_EXT_conf_nid(NULL, NULL, NID_subject_alt_name, "IP:127.0.0.1");
+    EVP_PKEY *key = EVP_EC_gen("P-256");
+    X509 *cert = X509_new();
+    BIO *file = BIO_new_file(path, "w");
+
+    X509_set_version(cert, X509_VERSION_3);
+    X509_gmtime_adj(X509_getm_notBefore(cert), -60);
+    X509_time_adj_ex(X509_getm_notAfter(cert), 365, 0, NULL);
+    X509_set_pubkey(cert, key);
+    X509_add_ext(cert, name, -1);
+    REQUIRE(X509_sign(cert, key, EVP_sha256()) > 0 && PEM_write_bio_X509(file, cert) == 1);
+    REQUIRE(SSL_CTX_use_cert_and_key(tls, cert, key, NULL, 1) == 1);
+    SSL_CTX_set_alpn_select_cb(tls, choose_http2, NULL);
+    SSL_CTX_set_num_tickets(tls, 0);
+    BIO_free(file);
+    X509_free(cert);
+    EVP_PKEY_free(key);
+    X509_EXTENSION_free(name);
+    return tls;
+}
+
+static bool answer_dial(int fd)
+{
+    static const struct conn_events events = {on_server_data, ignore, ignore};
+    SSL *ssl = NULL;
+
+    if (!takes_connections || stage_servers.count == PEERS_MAX)
+        return false;
+    if (speaks_http2) {
+        ssl = SSL_new(server_tls);
+        SSL_set_fd(ssl, fd);
+        SSL_set_accept_state(ssl);
+    }
+    add_peer(&stage_servers, fd, ssl, &events);
+    return true;
+}
+
+struct peer *stage_connect(void)
+{
+    static const struct conn_events events = {on_client_data, ignore, ignore};
+    struct endpoint own;
+    struct error err;
+
+    if (stage_clients.count == PEERS_MAX)
+        return NULL;
+
+    /* connect() is the fence's, and this socket is the stage's own. */
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    REQUIRE(endpoint_parse(address, &own, &err));
+    REQUIRE(syscall(SYS_connect, fd, &own.any, own.len) == 0);
+    return stage_clients.latest = add_peer(&stage_clients, fd, NULL, &events);
+}
+
+void peer_say(struct peer *peer, struct span bytes)
+{
+    if (peer == NULL || !conn_is_open(&peer->conn))
+        return;
+    buf_add(&peer->said, bytes);
+    buf_add(conn_output(&peer->conn), bytes);
+    pace_settle();
+}
+
+void peer_hang_up(struct peer *peer)
+{
+    if (peer != NULL)
+        conn_close(&peer->conn);
+    pace_settle();
+}
+
+static int count_descriptors(void)
+{
+    struct pollfd all[DESCRIPTORS_MAX];
+    int count = 0;
+
+    for (int fd = 0; fd < DESCRIPTORS_MAX; fd++)
+        all[fd] = (struct pollfd){.fd = fd};
+    poll(all, DESCRIPTORS_MAX, 0);
+    for (int fd = 0; fd < DESCRIPTORS_MAX; fd++)
+        count += all[fd].revents != POLLNVAL;
+    return count;
+}
+
+static const char *requote(char **slot, const char *text)
+{
+    secret_replace(slot, text != NULL ? text : "{}");
+    for (char *quote = *slot; (quote = strchr(quote, '\'')) != NULL;)
+        *quote = '"';
+    return *slot;
+}
+
+void stage_open(const struct scene *scene)
+{
+    struct error err;
+
+    if (address == NULL) {
+        address = xasprintf("unix:%s/socket", fence_home());
+        server_tls = make_server_tls();
+        fence_on_dial(answer_dial);
+        pace_settle();
+    }
+    descriptors_before = count_descriptors();
+    speaks_http2 = scene->http2;
+    takes_connections = true;
+    sources = (struct config_sources){
+        .servers_text = requote(&servers_text, scene->servers),
+        .client_text = requote(&client_text, scene->settings),
+        .policy_path = scene->policy != NULL ? "/policy.json" : NULL,
+    };
+    fence_put_file("/policy.json", span_of(requote(&policy_text, scene->policy)));
+    context = (struct context){.sources = &sources, .state_dir = fence_home()};
+    REQUIRE(context_open(&context, &err));
+    proxy = proxy_open(address, context.config, context.broker, context.outbound, &err);
+    REQUIRE(proxy != NULL);
+    pace_settle();
+}
+
+static void hang_up_all(struct peers *peers)
+{
+    for (size_t i = 0; i < peers->count; i++)
+        conn_close(&peers->all[i].conn);
+    pace_settle();
+}
+
+void stage_end_servers(void)
+{
+    takes_connections = false;
+    hang_up_all(&stage_servers);
+    for (int i = 0; i < ENDING_ROUNDS; i++)
+        pace_wait(ENDING_ROUND_MS);
+}
+
+static void forget_all(struct peers *peers)
+{
+    for (size_t i = 0; i < peers->count; i++) {
+        buf_free(&peers->all[i].said);
+        buf_free(&peers->all[i].heard);
+    }
+    peers->count = 0;
+    peers->latest = NULL;
+}
+
+void stage_close(void)
+{
+    takes_connections = false;
+    hang_up_all(&stage_clients);
+    hang_up_all(&stage_servers);
+    proxy_free(proxy);
+    pace_wait(ENDING_ROUND_MS);
+    context_close(&context);
+    pace_settle();
+    forget_all(&stage_clients);
+    forget_all(&stage_servers);
+    buf_free(&handle);
+    unlink(fence_store());
+    REQUIRE(count_descriptors() == descriptors_before);
+}

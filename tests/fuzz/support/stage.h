@@ -1,0 +1,72 @@
+/*
+ * A whole proxy, made anew for each input, between peers that do nothing by themselves. An input
+ * for it is a script: steps that each start with "~~" and a letter.
+ */
+#ifndef TESTS_FUZZ_SUPPORT_STAGE_H
+#define TESTS_FUZZ_SUPPORT_STAGE_H
+
+#include "net/conn.h"
+#include "net/http/headers.h"
+#include "tests/fuzz/support/fence.h"
+#include "tests/fuzz/support/fuzz.h"
+
+/* The value of the header "x-key" that entries are given. No client may ever see it. */
+#define STAGE_SECRET "a-secret-for-the-server"
+
+#define STAGE_POLICY                                                                               \
+    "{'rules': [{'effect': 'allow', 'tools': ['*']}, {'effect': 'deny', 'tools': ['drop']},"       \
+    " {'effect': 'deny', 'tools': ['echo'], 'arguments': {'/a': ['y']}}]}"
+
+enum { PEERS_MAX = 24, STEPS_MAX = 48 };
+
+struct peer {
+    struct conn conn;
+    struct buf said, heard;
+};
+
+struct peers {
+    struct peer all[PEERS_MAX];
+    size_t count;
+    struct peer *latest; /* the last to hear something, or a client that is newer */
+};
+
+/* The far ends of the proxy's connections. */
+extern struct peers stage_clients, stage_servers;
+
+/* In these texts, ' stands for ". */
+struct scene {
+    const char *servers;
+    const char *settings, *policy; /* may be NULL */
+    bool http2;                    /* the server speaks TLS, and agrees on HTTP/2 */
+};
+
+void stage_open(const struct scene *scene);
+
+/* The servers hang up and take no more connections, and every deadline passes. */
+void stage_end_servers(void);
+
+/* Requires that the proxy has let go of every descriptor. */
+void stage_close(void);
+
+/* NULL if there are too many. */
+struct peer *stage_connect(void);
+
+/* Each lets the proxy do all that follows from it, and accepts NULL. */
+void peer_say(struct peer *peer, struct span bytes);
+void peer_hang_up(struct peer *peer);
+
+/* Takes the next step from a script. NUL at its end. */
+char script_next(struct span *script, struct span *bytes);
+
+/* Appends `bytes` with `value` for each '$': something that a script cannot know, such as an id. */
+void script_fill(struct buf *out, struct span bytes, struct span value);
+
+/* What a client was last told to send back: a session's id, or a form's token. */
+struct span stage_last_handle(void);
+
+bool holds(struct span text, const char *part);
+
+/* What follows the last `label` in `text`, up to one of `ends`. Empty if there is no such label. */
+struct span last_value(struct span text, const char *label, const char *ends);
+
+#endif

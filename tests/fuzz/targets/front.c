@@ -1,0 +1,196 @@
+/*
+ * What clients send, through a whole proxy to a server that behaves. A script's first step chooses
+ * a scene. Then 0 and 1 send bytes as one of two clients, h hangs the last up, and w lets time
+ * pass.
+ */
+#include "base/text/json.h"
+#include "base/text/text.h"
+#include "proxy/message/message.h"
+#include "tests/fuzz/support/pace.h"
+#include "tests/fuzz/support/stage.h"
+#include "tests/fuzz/support/transcript.h"
+
+#define CALLER_KEY "the-key-of-a-caller-of-the-proxy"
+#define ENTRY(name, oauth)                                                                         \
+    "'" name "': {'url': 'http://" FENCE_AUTHORITY "/" name "', 'shared': true,"                   \
+    " 'headers': {'x-key': '" STAGE_SECRET "'}, 'oauth': " oauth "}"
+#define SERVERS                                                                                    \
+    "{'mcpServers': {" ENTRY("wiki", "false") "," ENTRY("modern", "false") "," ENTRY(              \
+        "oauth", "{'grant': 'client_credentials', 'clientId': 'c', 'clientSecret': 's'}") "}}"
+
+#define RESULT                                                                                     \
+    "\"result\":{\"protocolVersion\":\"2025-11-25\",\"supportedVersions\":[\"2026-07-28\"],"       \
+    "\"capabilities\":{\"tools\":{}},\"tools\":[{\"name\":\"drop\"},{\"name\":\"echo\"}]}"
+#define NO_SUCH_METHOD "\"error\":{\"code\":-32601,\"message\":\"no such method\"}"
+
+enum { WAIT_MS = 11 * 1000 };
+
+static const char scene_letters[] = "upk"; /* one user; with a policy; callers with keys */
+static const struct scene scenes[] = {
+    {SERVERS, .settings = "{'proxy': {'allowedOrigins': ['https://app.example'], "
+                          "'maxBodyBytes': 1024}}"},
+    {SERVERS, .policy = STAGE_POLICY},
+    {SERVERS, .settings = "{'proxy': {'callers': {'keys': {'ci': '" CALLER_KEY "'}}}}"},
+};
+
+static const struct scene *scene;
+static size_t served[PEERS_MAX]; /* how much of what each server has heard */
+
+void target_setup(void)
+{
+}
+
+static bool may_go_upstream(struct header field)
+{
+    static const char *const names[] = {
+        "host",   "x-key",         "user-agent",  "content-length", "content-type",
+        "accept", "last-event-id", "traceparent", "tracestate",     "baggage",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (span_is(field.name, names[i]))
+            return true;
+    }
+    return span_starts(field.name, "mcp-") ||
+           (span_is(field.name, "cookie") && span_is(field.value, "pin=1"));
+}
+
+static bool some_client_said(const char *text)
+{
+    for (size_t i = 0; i < stage_clients.count; i++) {
+        if (holds(buf_span(&stage_clients.all[i].said), text))
+            return true;
+    }
+    return false;
+}
+
+static void check_request(const struct transcript *request)
+{
+    const struct headers *headers = &request->parser.headers;
+    json_auto_t *body = fuzz_json(buf_span(&request->body), 0, NULL);
+    const char *tool = json_text(json_object_get(body, "params"), "name");
+
+    REQUIRE(request->is_whole);
+    REQUIRE(text_equal(headers_get(headers, "host"), FENCE_AUTHORITY));
+    REQUIRE(text_equal(headers_get(headers, "x-key"), STAGE_SECRET));
+    HEADERS_FOREACH(field, headers) {
+        REQUIRE(may_go_upstream(field));
+    }
+    if (scene->policy != NULL && text_equal(json_text(body, "method"), "tools/call"))
+        REQUIRE(tool != NULL && strcasecmp(tool, "drop") != 0);
+    if (holds(span_of(scene->settings), CALLER_KEY))
+        REQUIRE(some_client_said(CALLER_KEY));
+}
+
+static void put_answer(struct buf *out, const struct transcript *request)
+{
+    struct message message = {0};
+    struct error err;
+
+    if (request->parser.llhttp.method == HTTP_GET) {
+        buf_puts(out, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n: hello\n\n");
+        return;
+    }
+    if (request->parser.llhttp.method != HTTP_DELETE)
+        REQUIRE(message_scan(&message, buf_span(&request->body), &err) == MESSAGE_OK);
+    if (message.members[MEMBER_METHOD].len == 0 || message.request_count == 0) {
+        buf_puts(out, "HTTP/1.1 202 Accepted\r\ncontent-length: 0\r\n\r\n");
+        return;
+    }
+
+    bool refuses =
+        span_is(span_of(request->parser.text.ptr), "/modern") && !message_is_stateless(&message);
+    SCOPED char *body =
+        xasprintf("{\"jsonrpc\":\"2.0\",\"id\":%.*s,%s}", SPAN_ARG(message.members[MEMBER_ID]),
+                  refuses ? NO_SUCH_METHOD : RESULT);
+    buf_printf(out,
+               "HTTP/1.1 %s\r\ncontent-type: application/json\r\nmcp-session-id: s\r\n"
+               "set-cookie: pin=1\r\ncontent-length: %zu\r\n\r\n%s",
+               refuses ? "400 Bad Request" : "200 OK", strlen(body), body);
+}
+
+/* Returns whether there was anything to answer. */
+static bool serve(void)
+{
+    bool any = false;
+
+    for (size_t i = 0; i < stage_servers.count; i++) {
+        struct peer *server = &stage_servers.all[i];
+        struct transcript request = {.rest = span_skip(buf_span(&server->heard), served[i])};
+        SCOPED_BUF answer = buf_with_limit(FUZZ_OUTPUT_MAX);
+
+        served[i] = server->heard.len;
+        while (transcript_next(&request, HTTP_REQUEST)) {
+            REQUIRE(answer.len == 0); /* nothing rides in behind a request */
+            check_request(&request);
+            put_answer(&answer, &request);
+        }
+        if (answer.len > 0)
+            peer_say(server, buf_span(&answer));
+        any |= answer.len > 0;
+    }
+    return any;
+}
+
+static void check_answers(const struct peer *client)
+{
+    struct transcript answer = {.rest = buf_span(&client->heard)};
+    struct span said = buf_span(&client->said);
+
+    REQUIRE(!holds(answer.rest, STAGE_SECRET) || some_client_said("a-secret"));
+    if (holds(said, "HEAD")) /* only the request tells where such an answer ends */
+        return;
+    while (transcript_next(&answer, HTTP_RESPONSE)) {
+        const struct headers *headers = &answer.parser.headers;
+        const char *origin = headers_get(headers, "access-control-allow-origin");
+        struct message message;
+        struct error err;
+
+        REQUIRE(headers_get(headers, "set-cookie") == NULL);
+        REQUIRE(origin == NULL || strcasecmp(origin, "https://app.example") == 0);
+        if (answer.is_whole && headers_have_type(headers, "application/json"))
+            REQUIRE(message_scan(&message, buf_span(&answer.body), &err) == MESSAGE_OK);
+    }
+}
+
+static void play(struct span script)
+{
+    struct peer *clients[2] = {0}, *last = NULL;
+    struct span bytes;
+    char letter;
+
+    for (int i = 0; i < STEPS_MAX && (letter = script_next(&script, &bytes)) != '\0'; i++) {
+        if (letter == '0' || letter == '1') {
+            SCOPED_BUF filled = buf_with_limit(FUZZ_OUTPUT_MAX);
+            struct peer **client = &clients[letter - '0'];
+
+            if (*client == NULL || !conn_is_open(&(*client)->conn))
+                *client = stage_connect();
+            script_fill(&filled, bytes, stage_last_handle());
+            peer_say(last = *client, buf_span(&filled));
+        } else if (letter == 'h') {
+            peer_hang_up(last);
+        } else if (letter == 'w') {
+            pace_wait(WAIT_MS);
+        }
+        while (serve())
+            continue;
+    }
+}
+
+void target_run(struct span input)
+{
+    struct span unused;
+    const char *letter = strchr(scene_letters, script_next(&input, &unused));
+
+    if (letter == NULL || *letter == '\0')
+        return;
+    scene = &scenes[letter - scene_letters];
+    memset(served, 0, sizeof served);
+    stage_open(scene);
+    play(input);
+    for (size_t i = 0; i < stage_clients.count; i++)
+        check_answers(&stage_clients.all[i]);
+    stage_close();
+    REQUIRE(fence_take_strays() == 0);
+}

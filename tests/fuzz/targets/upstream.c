@@ -1,0 +1,274 @@
+/*
+ * What a server sends, through a whole proxy to a client that behaves. A script's first step
+ * chooses a scene. Then s sends bytes on the server's latest connection and a digit on another, x
+ * closes one, h hangs up the latest client, and w lets time pass. Each of the letters in
+ * `requests` has the client send that one, with its number for an id.
+ */
+#include "base/text/json.h"
+#include "base/text/text.h"
+#include "net/sse.h"
+#include "tests/fuzz/support/pace.h"
+#include "tests/fuzz/support/stage.h"
+#include "tests/fuzz/support/transcript.h"
+
+#define SERVERS(scheme, keys)                                                                      \
+    "{'mcpServers': {'wiki': {'url': '" scheme "://" FENCE_AUTHORITY "/mcp',"                      \
+    " 'headers': {'x-key': '" STAGE_SECRET "'}, " keys "}}}"
+#define MACHINE "'oauth': {'grant': 'client_credentials', 'clientId': 'c', 'clientSecret': 's'}"
+
+enum { WAIT_MS = 11 * 1000 };
+
+static const char scene_letters[] = "WPLTO"; /* plain; a policy; HTTP+SSE; HTTP/2; OAuth */
+static const struct scene scenes[] = {
+    {.servers = SERVERS("http", "'oauth': false")},
+    {SERVERS("http", "'oauth': false"), .policy = STAGE_POLICY},
+    {.servers = SERVERS("http", "'oauth': false, 'type': 'sse'")},
+    {SERVERS("https", "'oauth': false"), "{'network': {'caFile': '~/ca.pem'}}", .http2 = true},
+    {.servers = SERVERS("http", MACHINE)},
+};
+
+static const struct request {
+    char letter;
+    const char *start, *members;
+} requests[] = {
+    {'i', "POST /wiki/mcp",
+     "\"id\":$,\"method\":\"initialize\",\"params\":{\"protocolVersion\":\"2025-11-25\","
+     "\"capabilities\":{\"roots\":{},\"sampling\":{},\"elicitation\":{}}}"},
+    {'n', "POST /wiki/mcp", "\"method\":\"notifications/initialized\""},
+    {'l', "POST /wiki/mcp", "\"id\":$,\"method\":\"tools/list\""},
+    {'c', "POST /wiki/mcp",
+     "\"id\":$,\"method\":\"tools/call\",\"params\":{\"name\":\"echo\",\"arguments\":{\"a\":\"call "
+     "$.\"},\"_meta\":{\"progressToken\":1}}"},
+    {'k', "POST /wiki/mcp", "\"method\":\"notifications/cancelled\",\"params\":{\"requestId\":1}"},
+    {'r', "POST /wiki/mcp", "\"id\":$,\"result\":{\"roots\":[]}"},
+    {'g', "GET /wiki/mcp", NULL},
+    {'d', "DELETE /wiki/mcp", NULL},
+    {'e', "GET /wiki/sse", NULL}, /* later messages then go to its endpoint */
+};
+
+static const struct scene *scene;
+static const struct request *sent[PEERS_MAX]; /* by client */
+static struct peer *listener;                 /* the client that has sent 'e' */
+static struct peer *speaker;                  /* the server's connection that was last written to */
+static bool hung_up;
+
+void target_setup(void)
+{
+}
+
+static struct span last_id(const struct peer *peer)
+{
+    return peer != NULL ? last_value(buf_span(&peer->heard), "\"id\":", ",}") : SPAN("");
+}
+
+static void send_request(const struct request *request)
+{
+    SCOPED_BUF body = buf_with_limit(FUZZ_OUTPUT_MAX);
+    SCOPED_BUF text = buf_with_limit(FUZZ_OUTPUT_MAX);
+    SCOPED char *number = xasprintf("%zu", stage_clients.count + 1);
+    struct span id = request->letter == 'r' ? last_id(stage_clients.latest) : span_of(number);
+    struct span handle = stage_last_handle();
+
+    if (request->members != NULL) {
+        buf_puts(&body, "{\"jsonrpc\":\"2.0\",");
+        script_fill(&body, span_of(request->members), id);
+        buf_putc(&body, '}');
+    }
+    if (listener != NULL && request->members != NULL)
+        buf_printf(&text, "POST /wiki/message?sessionId=%.*s HTTP/1.1\r\n",
+                   SPAN_ARG(last_value(buf_span(&listener->heard), "sessionId=", "\n")));
+    else if (handle.len > 0 && request->letter != 'i')
+        buf_printf(&text, "%s HTTP/1.1\r\nmcp-session-id: %.*s\r\n", request->start,
+                   SPAN_ARG(handle));
+    else
+        buf_printf(&text, "%s HTTP/1.1\r\n", request->start);
+    buf_printf(&text,
+               "host: localhost\r\naccept: application/json, text/event-stream\r\n"
+               "content-type: application/json\r\ncontent-length: %zu\r\n\r\n%s",
+               body.len, buf_text(&body));
+
+    struct peer *client = stage_connect();
+    if (client == NULL)
+        return;
+    sent[stage_clients.count - 1] = request;
+    if (request->letter == 'e')
+        listener = client;
+    peer_say(client, buf_span(&text));
+}
+
+/* '$' stands for the id of the latest request, but is a byte like any other in HTTP/2. */
+static void answer(struct peer *server, struct span bytes)
+{
+    SCOPED_BUF filled = buf_with_limit(FUZZ_OUTPUT_MAX);
+
+    script_fill(&filled, bytes,
+                scene->http2 ? SPAN("$") : span_head(last_id(stage_servers.latest), 64));
+    peer_say(speaker = server, buf_span(&filled));
+}
+
+static void take_step(char letter, struct span bytes)
+{
+    if (letter == 's')
+        answer(stage_servers.latest, bytes);
+    else if (letter >= '0' && letter <= '9' && (size_t)(letter - '0') < stage_servers.count)
+        answer(&stage_servers.all[letter - '0'], bytes);
+    else if (letter == 'x')
+        peer_hang_up(speaker != NULL && conn_is_open(&speaker->conn) ? speaker
+                                                                     : stage_servers.latest);
+    else if (letter == 'w')
+        pace_wait(WAIT_MS);
+    else if (letter == 'h')
+        peer_hang_up(stage_clients.latest);
+    hung_up |= letter == 'h';
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        if (requests[i].letter == letter)
+            send_request(&requests[i]);
+    }
+}
+
+static bool some_server_said(const char *text)
+{
+    for (size_t i = 0; i < stage_servers.count; i++) {
+        if (holds(buf_span(&stage_servers.all[i].said), text))
+            return true;
+    }
+    return false;
+}
+
+static bool was_sent(char letter)
+{
+    for (size_t i = 0; i < stage_clients.count; i++) {
+        if (sent[i]->letter == letter)
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether the message answers the request with this id. */
+static bool check_message(struct span text, const struct request *request, size_t id)
+{
+    json_auto_t *message = fuzz_json(text, 0, NULL);
+    json_t *tools = json_object_get(json_object_get(message, "result"), "tools");
+
+    for (size_t i = 0; scene->policy && request->letter == 'l' && i < json_array_size(tools); i++)
+        REQUIRE(!text_equal(json_text(json_array_get(tools, i), "name"), "drop"));
+    return json_real_value(json_object_get(message, "id")) == (double)id &&
+           json_object_get(message, "method") == NULL;
+}
+
+static unsigned count_answers(const struct transcript *heard, const struct request *request,
+                              size_t id)
+{
+    struct span rest = buf_span(&heard->body), block;
+    struct sse_reader reader;
+    unsigned count = 0;
+
+    if (!headers_have_type(&heard->parser.headers, "text/event-stream"))
+        return check_message(rest, request, id);
+    sse_reader_init(&reader, rest.len);
+    while (sse_next(&reader, &rest, &block) == SSE_BLOCK) {
+        SCOPED_BUF joined = buf_with_limit(block.len);
+        struct sse_event event;
+
+        sse_parse(block, &event, &joined);
+        count += sse_is_message(&event) && check_message(event.data, request, id);
+    }
+    sse_reader_reset(&reader);
+    return count;
+}
+
+/* Nothing comes back that would start OAuth in a client, or run on the proxy's origin. */
+static void check_head(const struct transcript *heard)
+{
+    static const char *const withheld[] = {"set-cookie", "www-authenticate", "location"};
+    const struct headers *headers = &heard->parser.headers;
+    int status = heard->parser.llhttp.status_code;
+
+    REQUIRE(status >= 200 && status < 600 && status != 401 && status / 100 != 3);
+    for (size_t i = 0; i < COUNT_OF(withheld); i++)
+        REQUIRE(headers_get(headers, withheld[i]) == NULL);
+    if (heard->body.len == 0 || (status == 400 && headers_have_type(headers, "text/plain")))
+        return;
+    REQUIRE(headers_have_type(headers, "application/json") ||
+            headers_have_type(headers, "text/event-stream"));
+    REQUIRE(text_equal(headers_get(headers, "x-content-type-options"), "nosniff"));
+}
+
+/* With the server gone, each request has had one answer, or has seen its connection cut. */
+static void check_client(size_t index)
+{
+    const struct peer *client = &stage_clients.all[index];
+    struct transcript heard = {.rest = buf_span(&client->heard)};
+    bool is_post = sent[index]->members != NULL;
+    unsigned count = 0;
+
+    REQUIRE(!holds(heard.rest, STAGE_SECRET) || some_server_said("a-secret"));
+    for (; transcript_next(&heard, HTTP_RESPONSE); count++) {
+        check_head(&heard);
+        count_answers(&heard, sent[index], index + 1);
+        REQUIRE(heard.is_whole || !is_post || !conn_is_open(&client->conn));
+    }
+    REQUIRE(count == 1 || (count == 0 && hung_up));
+}
+
+/* Where sidekey owns the session it reads every message, so it can be held to more. */
+static void check_listener(void)
+{
+    struct transcript heard = {.rest = buf_span(&listener->heard)};
+    bool may_lack = hung_up || was_sent('k') || was_sent('d');
+
+    while (transcript_next(&heard, HTTP_RESPONSE)) {
+        for (size_t i = (size_t)(listener - stage_clients.all); i < stage_clients.count; i++) {
+            if (strchr("ilc", sent[i]->letter) == NULL ||
+                !span_starts(buf_span(&stage_clients.all[i].heard), "HTTP/1.1 202"))
+                continue;
+            unsigned count = count_answers(&heard, sent[i], i + 1);
+            REQUIRE(count == 1 || (count == 0 && may_lack));
+        }
+    }
+}
+
+/* Each request is well-formed. Without a status that refuses it, no call is sent twice. */
+static void check_servers(void)
+{
+    unsigned runs[PEERS_MAX + 1] = {0};
+    bool refused = some_server_said(" 3") || some_server_said(" 4") || some_server_said(" 0");
+
+    for (size_t i = 0; i < stage_servers.count; i++) {
+        struct transcript heard = {.rest = buf_span(&stage_servers.all[i].heard)};
+        uint64_t call = 0;
+
+        while (transcript_next(&heard, HTTP_REQUEST)) {
+            REQUIRE(heard.is_whole);
+            if (text_to_number(last_value(buf_span(&heard.body), "\"a\":\"call ", "."), PEERS_MAX,
+                               &call))
+                REQUIRE(++runs[call] == 1 || refused);
+        }
+    }
+}
+
+void target_run(struct span input)
+{
+    struct span bytes;
+    const char *chosen = strchr(scene_letters, script_next(&input, &bytes));
+    char letter;
+
+    if (chosen == NULL || *chosen == '\0')
+        return;
+    scene = &scenes[chosen - scene_letters];
+    listener = speaker = NULL;
+    hung_up = false;
+    stage_open(scene);
+    for (int i = 0; i < STEPS_MAX && (letter = script_next(&input, &bytes)) != '\0'; i++)
+        take_step(letter, bytes);
+    stage_end_servers();
+
+    for (size_t i = 0; i < stage_clients.count; i++)
+        check_client(i);
+    if (listener != NULL)
+        check_listener();
+    if (!scene->http2)
+        check_servers();
+    stage_close();
+    REQUIRE(fence_take_strays() == 0 || *chosen == 'O'); /* only discovery may look elsewhere */
+}
