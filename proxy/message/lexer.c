@@ -1,10 +1,10 @@
 #include "proxy/message/lexer.h"
 
 #include <ctype.h>
-#include <endian.h>
 #include <stdlib.h>
 
 #include "base/text/text.h"
+#include "proxy/message/stride.h"
 
 /* What the letter after a backslash stands for, or NUL. */
 static const char escapes[256] = {
@@ -15,25 +15,6 @@ static const char escapes[256] = {
 static bool is_plain(char c)
 {
     return (unsigned char)c >= 0x20 && (unsigned char)c < 0x80 && c != '"' && c != '\\';
-}
-
-/* Nearly all of a large message is here, so it takes sixteen bytes at a time while it can. */
-static const char *past_plain(const char *p, const char *end)
-{
-    signed char __attribute__((vector_size(16))) bytes, special;
-    uint64_t halves[2];
-
-    for (; end - p >= (ptrdiff_t)sizeof bytes; p += sizeof bytes) {
-        memcpy(&bytes, p, sizeof bytes);
-        special = (bytes < 0x20) | (bytes == '"') | (bytes == '\\'); /* past ASCII is negative */
-        memcpy(halves, &special, sizeof halves);
-        if ((halves[0] | halves[1]) != 0)
-            return halves[0] != 0 ? p + __builtin_ctzll(le64toh(halves[0])) / 8
-                                  : p + 8 + __builtin_ctzll(le64toh(halves[1])) / 8;
-    }
-    while (p < end && is_plain(*p))
-        p++;
-    return p;
 }
 
 static size_t escape_length(struct span text)
@@ -54,17 +35,22 @@ static bool pass_string(struct lexer *lx)
     const char *p = lx->at + 1, *end = lx->end;
     uint32_t code = 0;
 
-    for (size_t len = 1; len > 0; p += len) {
+    for (;;) {
         if (p < end && is_plain(*p))
-            p = past_plain(p, end);
+            p = stride_plain(p, end);
+        while (p < end && is_plain(*p))
+            p++;
         if (p == end || (unsigned char)*p < 0x20)
             break;
         if (*p == '"') {
             lx->at = p + 1;
             return true;
         }
-        len = *p == '\\' ? escape_length(span_between(p, end))
-                         : utf8_decode(span_between(p, end), &code);
+        size_t len = *p == '\\' ? escape_length(span_between(p, end))
+                                : utf8_decode(span_between(p, end), &code);
+        if (len == 0)
+            break;
+        p = stride_mixed(p + len, end);
     }
     lx->at = p;
     return false;
