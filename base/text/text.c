@@ -1,5 +1,7 @@
 #include "base/text/text.h"
 
+#include <unistr.h>
+
 #include "base/text/mask.h"
 
 bool text_equal(const char *a, const char *b)
@@ -31,6 +33,7 @@ bool text_to_number(struct span digits, uint64_t max, uint64_t *number)
     return digits.len > 0;
 }
 
+/* Not u8_mbtoucr(): every message passes through here, and a library call cannot be inlined. */
 size_t utf8_decode(struct span bytes, uint32_t *code)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
@@ -60,15 +63,9 @@ size_t utf8_decode(struct span bytes, uint32_t *code)
 
 size_t utf8_encode(uint32_t code, char bytes[UTF8_MAX])
 {
-    static const unsigned char leads[] = {[2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
-    size_t len = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
 
-    if (code >= 0xd800 && code <= 0xdfff)
-        code = 0xfffd;
-    for (size_t i = len - 1; i > 0; i--, code >>= 6)
-        bytes[i] = (char)(0x80 | (code & 0x3f));
-    bytes[0] = (char)(leads[len] | code);
-    return len;
+    return (size_t)u8_uctomb((uint8_t *)bytes, is_surrogate ? 0xfffd : code, UTF8_MAX);
 }
 
 bool text_is_printable(uint32_t code)

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistr.h>
 
-#include "base/text/text.h"
 #include "config/places.h"
 #include "config/syntax/jsonc.h"
 #include "config/syntax/placeholder.h"
@@ -122,15 +122,6 @@ char *node_command(struct node node)
     return span_of(text).len > 0 ? arena_keep(node.reader->arena, xstrdup(text)) : NULL;
 }
 
-static bool is_utf8(struct span rest)
-{
-    uint32_t code;
-
-    for (size_t len; (len = utf8_decode(rest, &code)) > 0;)
-        rest = span_skip(rest, len);
-    return rest.len == 0;
-}
-
 char *node_string(struct node node)
 {
     const char *given = written(node);
@@ -143,7 +134,7 @@ char *node_string(struct node node)
         arena_keep(node.reader->arena, placeholder_expand(given, node.reader->folder, &err));
     if (text == NULL)
         node_fail(node, "%s", err.message);
-    else if (!is_utf8(span_of(text)))
+    else if (u8_check((const uint8_t *)text, strlen(text)) != NULL)
         node_fail(node, "a variable or file in it is not UTF-8; convert it");
     else
         return text;
