@@ -9,7 +9,13 @@
 #include "net/conn.h"
 #include "net/outbound/dial.h"
 
-enum { SILENCE_MAX_MS = 2000, REPLY_MAX = 8 * 1024 * 1024 };
+enum { SILENCE_MAX_MS = 2000, REPLY_MAX = 8 * 1024 * 1024, LIST_MAX = 64 };
+
+#if HIREDIS_MAJOR == 0
+typedef int list_length;
+#else
+typedef size_t list_length;
+#endif
 
 struct resp_command {
     resp_done *done;
@@ -250,6 +256,28 @@ static void connect_locally(void *arg)
     give_up(client, why);
 }
 
+static const redisReplyObjectFunctions *stock_makers;
+
+/* Thirteen bytes could otherwise have hiredis take 16 GB, and walk all of it to free it. */
+static void *make_short_list(const redisReadTask *task, list_length len)
+{
+    return task->parent == NULL && len <= LIST_MAX ? stock_makers->createArray(task, len) : NULL;
+}
+
+static redisReader *new_reader(void)
+{
+    static redisReplyObjectFunctions makers;
+    redisReader *reader = redisReaderCreate();
+
+    if (reader == NULL)
+        abort(); /* out of memory */
+    stock_makers = reader->fn;
+    makers = *stock_makers;
+    makers.createArray = make_short_list;
+    reader->fn = &makers;
+    return reader;
+}
+
 struct resp_client *resp_open(struct outbound *outbound, const struct redis_url *url,
                               const struct resp_events *events, void *arg)
 {
@@ -259,10 +287,8 @@ struct resp_client *resp_open(struct outbound *outbound, const struct redis_url 
         .url = url,
         .events = events,
         .arg = arg,
-        .reader = redisReaderCreate(),
+        .reader = new_reader(),
     };
-    if (client->reader == NULL)
-        abort();
     STAILQ_INIT(&client->commands);
     if (url->origin != NULL)
         client->dial = dial_start_direct(outbound, url->origin, on_dialled, client);

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "auth/store/redis/client.h"
 #include "tests/unit/auth/store/redis/server.h"
 #include "tests/unit/auth/store/view.h"
 #include "tests/unit/auth/world/world.h"
@@ -101,4 +102,34 @@ TEST(resp, gives_up_on_a_server_that_is_not_redis)
 
     assert_contains(try_url(&redis, text_of("redis%s", mock_url(w->server, "") + strlen("http"))),
                     "not the Redis protocol");
+}
+
+static void note_failure(const char *why, void *failure)
+{
+    *(const char **)failure = text_of("%s", why);
+}
+
+/* hiredis sets room aside for every element as soon as it is told how many will come. */
+TEST(resp, gives_up_on_a_list_that_no_command_of_ours_gets)
+{
+    static const struct resp_events events = {.failed = note_failure};
+    static const char *const replies[] = {"*1000000\r\n", "*1\r\n*1\r\n"};
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    struct redis_url url;
+
+    cr_assert_null(redis_url_parse(text_of("unix://%s", scratch_path("fake")), &url));
+    cr_assert(bind(listener, &url.socket.any, url.socket.len) == 0 && listen(listener, 1) == 0);
+    for (size_t i = 0; i < COUNT_OF(replies); i++) {
+        const char *failure = NULL;
+        int fd = -1;
+
+        resp_open(NULL, &url, &events, &failure);
+        RUN_UNTIL((fd = accept(listener, NULL, NULL)) >= 0);
+        cr_assert_eq(write(fd, replies[i], strlen(replies[i])), strlen(replies[i]));
+        RUN_UNTIL(failure != NULL);
+        assert_contains(failure, "not the Redis protocol");
+        close(fd);
+    }
+    close(listener);
+    redis_url_free(&url);
 }
