@@ -19,6 +19,7 @@ struct key_pair {
     X509 *leaf;
     STACK_OF(X509) * chain;
     EVP_PKEY *key;
+    bool whole; /* the certificates ran to the end of their file */
 };
 
 struct identity {
@@ -65,6 +66,7 @@ static struct key_pair key_pair_parse(const struct buf *certs, const struct buf 
 
     for (X509 *cert; (cert = PEM_read_bio_X509(cert_bio, NULL, NULL, no_passphrase)) != NULL;)
         sk_X509_push(pair.chain, cert);
+    pair.whole = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
     pair.leaf = sk_X509_shift(pair.chain);
     BIO_free(cert_bio);
     BIO_free(key_bio);
@@ -94,8 +96,8 @@ static bool read_pair(struct identity *identity, struct error *err)
 
     ERR_set_mark();
     struct key_pair pair = key_pair_parse(&certs, &key);
-    bool usable =
-        pair.leaf != NULL && pair.key != NULL && X509_check_private_key(pair.leaf, pair.key) == 1;
+    bool usable = pair.leaf != NULL && pair.whole && pair.key != NULL &&
+                  X509_check_private_key(pair.leaf, pair.key) == 1;
     ERR_pop_to_mark();
 
     if (usable) {
@@ -104,9 +106,9 @@ static bool read_pair(struct identity *identity, struct error *err)
         secret_replace(&identity->last_name, NULL);
         return true;
     }
-    if (pair.leaf == NULL)
-        error_set(err, REASON_CONFIG_ERROR, "%s.certFile: %s holds no PEM certificate", section,
-                  cert_path);
+    if (pair.leaf == NULL || !pair.whole)
+        error_set(err, REASON_CONFIG_ERROR, "%s.certFile: %s holds %s certificate", section,
+                  cert_path, pair.whole ? "no PEM" : "a broken");
     else if (pair.key == NULL)
         error_set(err, REASON_CONFIG_ERROR,
                   "%s.keyFile: %s holds no PEM private key without a passphrase", section,

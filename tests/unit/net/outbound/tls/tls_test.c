@@ -1,6 +1,7 @@
 #include <openssl/pem.h>
 #include <unistd.h>
 
+#include "base/system/file.h"
 #include "tests/unit/net/outbound/attempt.h"
 
 static struct cert authority;
@@ -245,6 +246,16 @@ static void assert_refused(const char *cert_file, const char *key_file, const ch
     assert_contains(err.message, why);
 }
 
+/* As a reader finds it while it is being written. */
+static const char *cut_chain(struct cert leaf, struct cert issuer)
+{
+    SCOPED_BUF pem = buf_with_limit(8192);
+
+    cr_assert(file_read(leaf.cert_file, &pem) == 0 && file_read(issuer.cert_file, &pem) == 0);
+    buf_truncate(&pem, pem.len - 100);
+    return scratch_file("cut.crt", pem.ptr);
+}
+
 TEST(tls, an_unusable_client_certificate_is_a_config_error)
 {
     struct cert one = cert_authority("one");
@@ -253,6 +264,7 @@ TEST(tls, an_unusable_client_certificate_is_a_config_error)
     assert_refused(one.cert_file, two.key_file, "is not the key of");
     assert_refused(one.cert_file, NULL, "holds no PEM private key");
     assert_refused(one.key_file, one.key_file, "holds no PEM certificate");
+    assert_refused(cut_chain(one, two), one.key_file, "holds a broken certificate");
     assert_refused(scratch_path("absent"), one.key_file, "network.certFile: cannot read");
     assert_refused(NULL, one.key_file, "needs network.certFile");
 }
