@@ -5,6 +5,7 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 
+#include "base/buf.h"
 #include "base/text/text.h"
 
 /* runtime_init() gives libcurl our allocator, so its strings are ours to keep and free. */
@@ -37,6 +38,19 @@ static const char *set_text(CURLU *parsed, const char *text)
     return user != NULL ? "it holds a user name or password" : NULL;
 }
 
+static char *escape_beyond_ascii(const char *text)
+{
+    struct buf escaped = buf_with_limit(3 * strlen(text));
+
+    for (const unsigned char *p = (const unsigned char *)text; *p != '\0'; p++) {
+        if (*p > 0x7f)
+            buf_printf(&escaped, "%%%02X", *p);
+        else
+            buf_putc(&escaped, (char)*p);
+    }
+    return buf_take(&escaped);
+}
+
 static struct url *split(CURLU *parsed, const char *text)
 {
     SCOPED char *scheme = part_of(parsed, CURLUPART_SCHEME, 0);
@@ -56,6 +70,7 @@ static struct url *split(CURLU *parsed, const char *text)
     url->origin = xasprintf("%s://%s", scheme, url->authority);
     url->path = part_of(parsed, CURLUPART_PATH, 0);
     url->target = query != NULL ? xasprintf("%s?%s", url->path, query) : xstrdup(url->path);
+    url->wire_target = escape_beyond_ascii(url->target);
     url->bare = xasprintf("%s%s", url->origin, url->path);
     return url;
 }
@@ -99,6 +114,7 @@ struct url *url_copy(const struct url *url)
         .origin = xstrdup(url->origin),
         .path = xstrdup(url->path),
         .target = xstrdup(url->target),
+        .wire_target = xstrdup(url->wire_target),
         .bare = xstrdup(url->bare),
     };
     return copy;
@@ -114,6 +130,7 @@ void url_free(struct url *url)
     free(url->origin);
     free(url->path);
     secret_free(url->target);
+    secret_free(url->wire_target);
     free(url->bare);
     free(url);
 }

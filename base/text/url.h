@@ -14,11 +14,12 @@ struct url {
     bool tls;
     char *host; /* lower case, without brackets */
     uint16_t port;
-    char *authority; /* the Host header: no default port */
-    char *origin;    /* scheme://authority */
-    char *path;      /* at least "/" */
-    char *target;    /* path?query */
-    char *bare;      /* origin and path: the form to show or log */
+    char *authority;   /* the Host header: no default port */
+    char *origin;      /* scheme://authority */
+    char *path;        /* at least "/" */
+    char *target;      /* path?query */
+    char *wire_target; /* the same in ASCII, as a request carries it */
+    char *bare;        /* origin and path: the form to show or log */
 };
 
 /* A local URL that is freed when its scope ends. */

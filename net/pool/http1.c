@@ -66,7 +66,7 @@ static void queue_head(const struct http1 *c, struct buf *out)
 
     buf_puts(out, t->method);
     buf_putc(out, ' ');
-    buf_puts(out, t->url->target);
+    buf_puts(out, t->url->wire_target);
     buf_puts(out, " HTTP/1.1\r\n");
     put_line(out, SPAN("host"), span_of(t->url->authority));
     headers_write(&t->headers, out);

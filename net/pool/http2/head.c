@@ -22,7 +22,7 @@ static size_t size_of(const struct headers *set)
 
 bool http2_head_fits(const struct trip *trip)
 {
-    size_t url_size = strlen(trip->url->authority) + strlen(trip->url->target);
+    size_t url_size = strlen(trip->url->authority) + strlen(trip->url->wire_target);
 
     return OWN_FIELDS_SIZE + url_size + size_of(&trip->headers) + size_of(trip->defaults) <=
            HTTP2_HEAD_MAX;
@@ -53,7 +53,7 @@ int32_t http2_head_submit(nghttp2_session *session, const struct trip *trip, siz
     fields[count++] = field_of(SPAN(":method"), span_of(trip->method));
     fields[count++] = field_of(SPAN(":scheme"), SPAN("https"));
     fields[count++] = field_of(SPAN(":authority"), span_of(trip->url->authority));
-    fields[count++] = field_of(SPAN(":path"), span_of(trip->url->target));
+    fields[count++] = field_of(SPAN(":path"), span_of(trip->url->wire_target));
     if (body_len > 0) {
         buf_put_number(&length, body_len, 10);
         fields[count++] = field_of(SPAN("content-length"), buf_span(&length));

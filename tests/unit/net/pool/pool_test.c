@@ -54,6 +54,19 @@ POOL_TEST(a_request_and_its_answer_arrive_whole)
     cr_assert_str_eq(buf_text(&errand->body), "one two");
 }
 
+POOL_TEST(a_target_is_sent_in_ascii)
+{
+    SCOPED_URL *url = url_parse(text_of("%s/caf\xc3\xa9%%20?q=\xc3\xa9", track.url->origin), NULL);
+    struct errand *errand = errand_new();
+
+    errand->trip.url = url;
+    errand_start(errand);
+    RUN_UNTIL(track.server->call_count == 1 || errand->ended);
+    cr_assert_not(errand->ended, "%s", errand->why);
+    cr_assert_str_eq(headers_get(&puppet_await(track.server, 0)->headers, ":path"),
+                     "/caf%C3%A9%20?q=%C3%A9");
+}
+
 POOL_TEST(a_get_has_no_body)
 {
     struct errand *errand = errand_new();
