@@ -96,7 +96,7 @@ static void on_listener_end(struct flight *flight, const struct outcome *outcome
         s->link.on->on_lost(s->link.arg);
         return;
     }
-    if (status == 405 ||
+    if (status == 405 || status == 204 ||
         (!s->listener_worked && (status / 100 == 2 || status == 400 || status == 404))) {
         log_debug("%s offers no stream for GET", s->fleet.route->server->name);
         return;

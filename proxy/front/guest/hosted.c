@@ -3,17 +3,21 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/text/text.h"
 #include "net/sse.h"
 #include "proxy/front/answer.h"
+#include "proxy/message/lexer.h"
 #include "proxy/message/reply.h"
+#include "proxy/message/revision.h"
 #include "proxy/record/record.h"
 
-enum { BACKLOG_MAX = 1024 * 1024 };
+enum { BACKLOG_MAX = 1024 * 1024, REVISION_NAME_MAX = 64 };
 
 struct hosted {
     struct guest guest;
     TAILQ_HEAD(, visit) visits;
     struct buf backlog; /* events that came while the client had no stream open */
+    char *revision;     /* as the server agreed it, or NULL */
     bool established, closing;
 };
 
@@ -45,6 +49,7 @@ static void hosted_close(struct guest *guest)
     session_fail_all(guest->session, "the session was closed");
     guest_leave(guest);
     buf_free(&hosted->backlog);
+    free(hosted->revision);
     free(hosted);
 }
 
@@ -115,6 +120,16 @@ static void on_message(struct span text, void *tag, void *arg)
     }
 }
 
+static void establish(struct hosted *hosted, struct http_request *request, struct span greeting)
+{
+    struct span revision = lexer_member(lexer_member(greeting, "result"), "protocolVersion");
+
+    hosted->established = true;
+    headers_put(&request->answer_headers, SESSION_HEADER, hosted->guest.id);
+    if (is_string(revision) && revision.len <= REVISION_NAME_MAX)
+        hosted->revision = xasprintf("%.*s", SPAN_ARG(string_inside(revision)));
+}
+
 static void on_done(const struct session_result *result, void *tag, void *arg)
 {
     struct hosted *hosted = arg;
@@ -122,10 +137,8 @@ static void on_done(const struct session_result *result, void *tag, void *arg)
     struct http_request *request = visit->request;
     bool expects_answer = result->asked->request_count > 0;
 
-    if (!hosted->established && session_is_established(hosted->guest.session)) {
-        hosted->established = true;
-        headers_put(&request->answer_headers, SESSION_HEADER, hosted->guest.id);
-    }
+    if (!hosted->established && session_is_established(hosted->guest.session))
+        establish(hosted, request, result->answer);
     if (expects_answer && result->answer.len == 0 && visit->stream.request == NULL)
         stream_begin(&visit->stream, request, NULL); /* it was cancelled, so the stream is empty */
 
@@ -220,8 +233,14 @@ static void serve_session(struct http_request *request, struct guest *guest,
                           const struct message *message)
 {
     struct hosted *hosted = CONTAINER_OF(guest, struct hosted, guest);
+    const char *revision = headers_get(&request->headers, "mcp-protocol-version");
 
-    if (message != NULL) {
+    if (revision != NULL && !revision_is_known(revision) &&
+        !text_equal(revision, hosted->revision)) {
+        answer_rejected(request, 400, RPC_INVALID_REQUEST,
+                        "MCP-Protocol-Version names an unknown revision; send the one that "
+                        "initialize agreed");
+    } else if (message != NULL) {
         post(hosted, request, message);
     } else if (strcmp(request->method, "GET") == 0) {
         listen_on(hosted, request);
@@ -229,6 +248,13 @@ static void serve_session(struct http_request *request, struct guest *guest,
         hosted_close(guest);
         answer_json(request, 200, NULL, SPAN(""));
     }
+}
+
+static void answer_needs_session(struct http_request *request, const struct message *message)
+{
+    headers_put(&request->answer_headers, "allow", "POST");
+    answer_rejected(request, message != NULL ? 400 : 405, RPC_INVALID_REQUEST,
+                    "this server needs a session; start one with initialize");
 }
 
 bool hosted_take(struct http_request *request, struct route *route, const struct message *message,
@@ -246,8 +272,7 @@ bool hosted_take(struct http_request *request, struct route *route, const struct
         answer_rejected(request, 404, RPC_INVALID_REQUEST,
                         "the session has ended; start another with initialize");
     else if (route->dialect == DIALECT_SSE)
-        answer_rejected(request, message != NULL ? 400 : 405, RPC_INVALID_REQUEST,
-                        "this server needs a session; start one with initialize");
+        answer_needs_session(request, message);
     else
         return false;
     return true;

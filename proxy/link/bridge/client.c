@@ -1,21 +1,7 @@
 #include "proxy/link/bridge/client.h"
 
-#include "proxy/link/stateless/mirror.h"
-
 #define META_CLIENT_INFO "io.modelcontextprotocol/clientInfo"
 #define META_LOG_LEVEL "io.modelcontextprotocol/logLevel"
-
-static const char *const revision_names[] = {
-    [REVISION_2025_11_25] = "2025-11-25",
-    [REVISION_2025_06_18] = "2025-06-18",
-    [REVISION_2025_03_26] = "2025-03-26",
-    [REVISION_2024_11_05] = "2024-11-05",
-};
-
-const char *revision_name(enum revision revision)
-{
-    return revision_names[revision];
-}
 
 void capabilities_put(struct buf *out, struct span capabilities)
 {
@@ -37,9 +23,9 @@ bool client_initialize(struct client *client, const struct message *initialize)
     struct span info = lexer_member(params, "clientInfo");
 
     client_free(client);
-    for (size_t i = 0; i < COUNT_OF(revision_names); i++) {
-        if (string_is(version, revision_names[i]))
-            client->revision = (enum revision)i;
+    for (enum revision known = 0; known < REVISIONS; known++) {
+        if (string_is(version, revision_name(known)))
+            client->revision = known;
     }
     client->info = client->capabilities = buf_with_limit(CLIENT_DECLARATION_MAX);
     if (is_object(info))

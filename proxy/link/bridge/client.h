@@ -3,21 +3,12 @@
 #define PROXY_LINK_BRIDGE_CLIENT_H
 
 #include "proxy/link/stateless/edit.h"
+#include "proxy/message/revision.h"
 
 #define EXTENSION_TASKS "io.modelcontextprotocol/tasks"
 
 /* For its name and for its capabilities, each. */
 enum { CLIENT_DECLARATION_MAX = 64 * 1024 };
-
-/* Newest first, so that all zeroes means the newest. */
-enum revision {
-    REVISION_2025_11_25,
-    REVISION_2025_06_18,
-    REVISION_2025_03_26,
-    REVISION_2024_11_05,
-};
-
-const char *revision_name(enum revision revision);
 
 /* All zeroes is a client that has declared nothing. */
 struct client {

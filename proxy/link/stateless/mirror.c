@@ -5,6 +5,7 @@
 #include "base/system/crypto.h"
 #include "base/text/field.h"
 #include "proxy/link/stateless/edit.h"
+#include "proxy/message/revision.h"
 
 #define ANNOTATION "x-mcp-header"
 #define SENTINEL_START "=?base64?"

@@ -5,8 +5,6 @@
 #include "net/http/headers.h"
 #include "proxy/message/message.h"
 
-#define STATELESS_REVISION "2026-07-28"
-
 /*
  * Reads the x-mcp-header annotations of a tool's input schema. Each good one joins `rules` as the
  * header's name and, for a value, the path to its argument as a JSON array. Returns NULL, or a

@@ -106,6 +106,44 @@ TEST(sse_link, posts_only_to_the_streams_origin_and_finds_a_missing_prefix)
     rig_free(rig);
 }
 
+static int status_under_revision(const char *revision)
+{
+    struct client *client =
+        rig_request(rig, "GET", "/wiki/mcp",
+                    text_of("%sMcp-Protocol-Version: %s\r\n", session, revision), NULL);
+
+    RUN_UNTIL(client->status != 0);
+    return client->status;
+}
+
+TEST(sse_link, a_hosted_session_refuses_a_revision_that_is_neither_agreed_nor_known)
+{
+    rig = rig_start("'type':'sse'");
+    rig_hold(rig, "/post");
+    struct client *client = rig_post(rig, NULL, INITIALIZE);
+    open_stream("/post");
+    accept_post(INITIALIZE);
+    send_event("{'jsonrpc':'2.0','id':0,'result':{'protocolVersion':'2024-10-07'}}");
+    client_await(client);
+    session = text_of("Mcp-Session-Id: %s\r\n", client_header(client, "mcp-session-id"));
+
+    cr_expect_eq(status_under_revision("2024-10-07"), 200);
+    cr_expect_eq(status_under_revision("2025-06-18"), 200);
+    cr_expect_eq(status_under_revision("1999-01-01"), 400);
+    rig_free(rig);
+}
+
+TEST(sse_link, a_get_without_a_session_is_told_what_is_allowed)
+{
+    rig = rig_start("'type':'sse'");
+    struct client *client = rig_request(rig, "GET", "/wiki/mcp", NULL, NULL);
+
+    client_await(client);
+    cr_assert_eq(client->status, 405);
+    cr_assert_not_null(client_header(client, "allow"));
+    rig_free(rig);
+}
+
 TEST(sse_link, a_stream_that_names_no_endpoint_is_given_up)
 {
     rig = rig_start("'type':'sse'");
