@@ -115,7 +115,7 @@ static void enter(struct http_request *request, struct route *route, const struc
     /* A message passes the checkpoint on its way out. A GET or a DELETE may never go that far. */
     if (flaw != 0)
         answer_rejected(request, 400, flaw, "%s", err.message);
-    else if ((message != NULL || !checkpoint_denies(&arrival, &err)) && record_admit(record, &err))
+    else if ((message != NULL || !checkpoint_bars(&arrival, &err)) && record_admit(record, &err))
         door->serve(request, route, message, guests);
     else
         answer_outcome(request, message,

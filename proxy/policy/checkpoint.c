@@ -62,9 +62,10 @@ static void describe(const struct action *action, struct buf *out)
         buf_puts(out, "this resource");
 }
 
-static void explain_denial(const struct route *route, const struct action *action,
+static void explain_denial(const struct arrival *arrival, const struct action *action,
                            struct decision decision, struct error *err)
 {
+    const struct route *route = arrival->route;
     SCOPED_BUF what = buf_with_limit(ERROR_MESSAGE_MAX);
 
     if (decision.ruling == RULING_AMBIGUOUS) {
@@ -72,6 +73,9 @@ static void explain_denial(const struct route *route, const struct action *actio
         return;
     }
     describe(action, &what);
+    if (arrival->caller == NULL && decision.rule != NULL && rule_is_personal(decision.rule) &&
+        rulebook_lacks_idp(route->rulebook))
+        buf_puts(&what, " to some users, and client.json has no IdP to say who you are");
     error_set(err, REASON_DENIED_BY_POLICY,
               "calling %s: %s of %s %s %s; nothing was sent, so ask whoever keeps the policy",
               route->server->name, decision.rule != NULL ? decision.rule->label : "no rule",
@@ -112,7 +116,7 @@ static enum ruling judge(const struct arrival *arrival, struct rulebook *book, b
         record_set_rule(arrival->record, rule_label(decision.policy, decision.rule),
                         decision.ruling == RULING_ALLOW);
     if (decision.ruling >= RULING_DENY) {
-        explain_denial(arrival->route, &action, decision, err);
+        explain_denial(arrival, &action, decision, err);
         return RULING_DENY;
     }
     if (decision.ruling == RULING_WHO || !counts)
@@ -177,7 +181,7 @@ static struct rulebook *rulebook_for_last_known(struct route *route, struct call
     return book;
 }
 
-bool checkpoint_denies(const struct arrival *arrival, struct error *err)
+static enum ruling judge_by_last_known(const struct arrival *arrival, struct error *err)
 {
     struct rulebook *book = rulebook_for_last_known(arrival->route, arrival->caller);
     const struct route *route = arrival->route;
@@ -189,9 +193,26 @@ bool checkpoint_denies(const struct arrival *arrival, struct error *err)
     }
     if (problem != NULL && problem->reason == REASON_DENIED_BY_POLICY) {
         *err = *problem;
-        return true;
+        return RULING_DENY;
     }
-    return book != NULL && judge(arrival, book, false, err) == RULING_DENY;
+    return book != NULL ? judge(arrival, book, false, err) : RULING_ALLOW;
+}
+
+bool checkpoint_bars(const struct arrival *arrival, struct error *err)
+{
+    return judge_by_last_known(arrival, err) == RULING_DENY;
+}
+
+bool checkpoint_denies(const struct arrival *arrival, struct error *err)
+{
+    enum ruling ruling = judge_by_last_known(arrival, err);
+
+    if (ruling == RULING_WHO)
+        error_set(err, REASON_DENIED_BY_POLICY,
+                  "calling %s: the policy depends on who you are, which is not known now; send the "
+                  "request again",
+                  arrival->route->server->name);
+    return ruling != RULING_ALLOW;
 }
 
 bool checkpoint_sifts(struct route *route, const struct message *message)

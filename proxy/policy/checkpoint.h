@@ -30,9 +30,13 @@ enum ticket_answer checkpoint_pass(const struct arrival *arrival, struct ticket 
                                    struct error *err);
 
 /* Whether it is denied by what is known now. Nothing waits, and nothing is counted. */
+bool checkpoint_bars(const struct arrival *arrival, struct error *err);
+
+/* The same for what has passed before and will not be asked again, so a doubt denies it too. */
 bool checkpoint_denies(const struct arrival *arrival, struct error *err);
 
-/* Whether what answers this may hold a list, and so must be sifted. NULL stands for a GET. */
+/* Whether what answers this may hold a list or an update, and so must be sifted. NULL stands for a
+ * GET. */
 bool checkpoint_sifts(struct route *route, const struct message *message);
 
 /* As sieve_message(), setting `err` for what is unreadable. */

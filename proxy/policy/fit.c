@@ -139,23 +139,27 @@ static bool is_in_group(const struct rule *rule, struct visitor *visitor)
 }
 
 /* Signing in can make the one user a "sub:", and never a "key:". */
-static enum fit fit_unknown(const struct rule *rule, bool as_nobody)
+static enum fit fit_unknown(const struct rule *rule)
 {
     static const struct term nobody = {.clarity = TERM_CLEAR};
     bool is_anyone = !rule->callers.given || globs_match(&rule->callers, &nobody);
 
     if (is_anyone && !rule->groups.given)
         return FIT_YES;
-    if (as_nobody || (rule->groups.given && rule->groups.count == 0))
+    if (rule->groups.given && rule->groups.count == 0)
         return FIT_NO;
     return is_anyone || globs_may_match(&rule->callers, SPAN("sub:"), SPAN("")) ? FIT_MAYBE
                                                                                 : FIT_NO;
 }
 
-enum fit fit_caller(const struct rule *rule, struct visitor *visitor, bool as_nobody)
+enum fit fit_caller(const struct rule *rule, struct visitor *visitor, bool unknowable)
 {
-    if (visitor->caller == NULL)
-        return fit_unknown(rule, as_nobody);
+    if (visitor->caller == NULL) {
+        enum fit fit = fit_unknown(rule);
+        enum fit safer = rule->effect == EFFECT_ALLOW ? FIT_NO : FIT_YES;
+
+        return fit == FIT_MAYBE && unknowable ? safer : fit;
+    }
     if (rule->callers.given && !globs_match(&rule->callers, &names_of(visitor)[0]))
         return FIT_NO;
     return !rule->groups.given || is_in_group(rule, visitor) ? FIT_YES : FIT_NO;

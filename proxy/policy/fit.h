@@ -43,8 +43,8 @@ struct visitor {
 /* Retains `caller`, which may be NULL, and lets the last one go. */
 void visitor_set(struct visitor *visitor, struct caller *caller);
 
-/* With `as_nobody`, one that is not known has an empty id and no group, instead of perhaps any. */
-enum fit fit_caller(const struct rule *rule, struct visitor *visitor, bool as_nobody);
+/* With `unknowable`, a caller who is not known never will be, so there is no FIT_MAYBE. */
+enum fit fit_caller(const struct rule *rule, struct visitor *visitor, bool unknowable);
 
 /*
  * The pairs of bytes (see pairs_in()) without which a rule cannot fit. They let a search pass over

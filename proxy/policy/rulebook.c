@@ -22,15 +22,13 @@ struct chapter {
     const struct policy *policy;
     struct entries denies, allows, limits;
     bool personal[TOPIC_COUNT]; /* a list of this topic differs from caller to caller */
-
-    /* No IdP is configured, so the user is nobody. A user cannot tell the system policy that. */
-    bool takes_nobody;
 };
 
 struct rulebook {
     struct config *config;
     struct chapter chapters[POLICIES_MAX];
     bool personal, reads_arguments;
+    bool lacks_idp; /* so nobody can say who the one user is */
     struct visitor visitor;
     uint64_t visit; /* advances with each change of caller */
     struct toll *tolls;
@@ -69,12 +67,11 @@ struct rulebook *rulebook_new(struct config *config, const struct server_config 
 
     book->config = config_retain(config);
     book->visit = 1;
+    book->lacks_idp = no_idp != NULL && no_idp->reason == REASON_EMA_NOT_CONFIGURED;
     for (size_t i = 0; i < config->policy_count; i++) {
         struct chapter *chapter = &book->chapters[i];
 
         chapter->policy = config->policies[i];
-        chapter->takes_nobody = !chapter->policy->is_system && no_idp != NULL &&
-                                no_idp->reason == REASON_EMA_NOT_CONFIGURED;
         enter_rules(book, chapter, &chapter->denies, EFFECT_DENY, &term);
         enter_rules(book, chapter, &chapter->allows, EFFECT_ALLOW, &term);
         enter_rules(book, chapter, &chapter->limits, EFFECT_LIMIT, &term);
@@ -109,6 +106,11 @@ bool rulebook_is_personal(const struct rulebook *book)
     return book->personal;
 }
 
+bool rulebook_lacks_idp(const struct rulebook *book)
+{
+    return book->lacks_idp;
+}
+
 void rulebook_set_caller(struct rulebook *book, struct caller *caller)
 {
     if (!book->personal || caller == book->visitor.caller)
@@ -117,11 +119,11 @@ void rulebook_set_caller(struct rulebook *book, struct caller *caller)
     book->visit++;
 }
 
-static enum fit who_fits(struct rulebook *book, const struct chapter *chapter, struct entry *entry)
+static enum fit who_fits(struct rulebook *book, struct entry *entry)
 {
     if (entry->visit != book->visit) {
         entry->visit = book->visit;
-        entry->who = fit_caller(entry->rule, &book->visitor, chapter->takes_nobody);
+        entry->who = fit_caller(entry->rule, &book->visitor, book->lacks_idp);
     }
     return entry->who;
 }
@@ -152,14 +154,14 @@ struct finding {
     const struct rule *rule;
 };
 
-static struct finding find_rule(struct rulebook *book, const struct chapter *chapter,
-                                const struct entries *entries, struct arguments *arguments)
+static struct finding find_rule(struct rulebook *book, const struct entries *entries,
+                                struct arguments *arguments)
 {
     struct finding found = {FIT_NO, NULL};
     uint64_t caller_lacks = visitor_lacks(&book->visitor);
 
     for (struct entry *entry = NULL; next_entry(entries, arguments, caller_lacks, &entry);) {
-        enum fit fit = who_fits(book, chapter, entry);
+        enum fit fit = who_fits(book, entry);
 
         if (fit <= found.fit || !fit_action(entry->rule, arguments->action) ||
             !fit_arguments(entry->rule, arguments))
@@ -175,11 +177,11 @@ struct decision rulebook_decide_in(struct rulebook *book, size_t policy, struct 
 {
     const struct chapter *chapter = &book->chapters[policy];
     SCOPED_ARGUMENTS arguments = {.action = action, .count = chapter->policy->pointer_count};
-    struct finding deny = find_rule(book, chapter, &chapter->denies, &arguments), allow = {0};
-    bool is_known = book->visitor.caller != NULL || chapter->takes_nobody;
+    struct finding deny = find_rule(book, &chapter->denies, &arguments), allow = {0};
+    bool is_known = book->visitor.caller != NULL || book->lacks_idp;
 
     if (deny.fit != FIT_YES)
-        allow = find_rule(book, chapter, &chapter->allows, &arguments);
+        allow = find_rule(book, &chapter->allows, &arguments);
     if (allow.fit != FIT_YES && chapter->policy->allows_by_default)
         allow = (struct finding){FIT_YES, NULL};
 
@@ -256,8 +258,7 @@ struct tolls rulebook_tolls(struct rulebook *book, const struct action *action)
 
         for (struct entry *entry = NULL;
              next_entry(&chapter->limits, &none, caller_lacks, &entry);) {
-            enum fit fit =
-                fit_action(entry->rule, action) ? who_fits(book, chapter, entry) : FIT_NO;
+            enum fit fit = fit_action(entry->rule, action) ? who_fits(book, entry) : FIT_NO;
 
             tolls.in_doubt |= fit == FIT_MAYBE;
             if (fit == FIT_YES)

@@ -34,6 +34,9 @@ const struct config *rulebook_config(const struct rulebook *book);
 /* Whether any rule or limit reads who is calling. */
 bool rulebook_is_personal(const struct rulebook *book);
 
+/* Whether no IdP is configured, so that the one user will never be known. */
+bool rulebook_lacks_idp(const struct rulebook *book);
+
 /* Whom the next decisions are for. NULL is the one user, while it is not known who that is. */
 void rulebook_set_caller(struct rulebook *book, struct caller *caller);
 

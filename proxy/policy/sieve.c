@@ -21,6 +21,12 @@ struct pass {
     bool changed, in_doubt;
 };
 
+/* The way through one JSON list. */
+struct walk {
+    const char *after_last;
+    bool any_gone, any_kept;
+};
+
 bool sieve_awaits_list(const struct message *request)
 {
     for (size_t i = 0; request->kind == MESSAGE_REQUEST && i < COUNT_OF(list_kinds); i++) {
@@ -52,22 +58,37 @@ static bool is_usable(struct pass *pass, const struct list_kind *kind, struct sp
     return ruling == RULING_ALLOW;
 }
 
-/* An item goes with the comma before it, and so does the comma before the first that stays. */
+/* Whether or not the element stays, the list around it must keep the right commas. */
+static void sift_element(struct pass *pass, struct walk *walk, struct span element, bool stays)
+{
+    const char *end = element.ptr + element.len;
+
+    if (!stays)
+        replace(pass, span_between(walk->after_last, end), SPAN(""));
+    else if (walk->any_gone && !walk->any_kept)
+        replace(pass, span_between(walk->after_last, element.ptr), SPAN(""));
+    walk->any_gone |= !stays;
+    walk->any_kept |= stays;
+    walk->after_last = end;
+}
+
 static void sift_list(struct pass *pass, const struct list_kind *kind, struct span list)
 {
-    const char *after_last = list.ptr + 1;
-    bool any_seen = false, any_kept = false;
+    struct walk walk = {.after_last = list.ptr + 1};
 
-    for (struct span item = {0}; lexer_next_element(list, &item); any_seen = true) {
-        if (!is_usable(pass, kind, item)) {
-            replace(pass, span_between(after_last, item.ptr + item.len), SPAN(""));
-        } else {
-            if (any_seen && !any_kept)
-                replace(pass, span_between(after_last, item.ptr), SPAN(""));
-            any_kept = true;
-        }
-        after_last = item.ptr + item.len;
-    }
+    for (struct span item = {0}; lexer_next_element(list, &item);)
+        sift_element(pass, &walk, item, is_usable(pass, kind, item));
+}
+
+/* A client may hold a subscription with the server itself, from before it was denied. */
+static bool is_denied_update(const struct pass *pass, const struct message *message)
+{
+    if (!message_is(message, "notifications/resources/updated"))
+        return false;
+
+    SCOPED_ACTION action = {0};
+    return !action_of_update(&action, message) ||
+           rulebook_decide(pass->book, &action).ruling != RULING_ALLOW;
 }
 
 enum { CACHE_SCOPE = COUNT_OF(list_kinds), FIELD_COUNT };
@@ -116,9 +137,19 @@ enum sifting sieve_message(struct rulebook *book, struct span text, struct buf *
 
     if (message_scan(&message, text, &unused) != MESSAGE_OK)
         return SIFT_UNREADABLE;
+
+    /* Only a batch has a "[" here, and only in a batch can one part go and another stay. */
+    struct walk walk = {.after_last = message.text.ptr + (message.kind == MESSAGE_BATCH)};
     for (struct message part = {0}; message_next_part(&message, &part);) {
-        if (!sift_result(&pass, part.members[MEMBER_RESULT]))
+        bool stays = !is_denied_update(&pass, &part);
+
+        sift_element(&pass, &walk, part.text, stays);
+        if (stays && !sift_result(&pass, part.members[MEMBER_RESULT]))
             return SIFT_UNREADABLE;
+    }
+    if (!walk.any_kept) {
+        buf_free(out);
+        return SIFT_CHANGED;
     }
     if (pass.changed)
         buf_add(out, span_between(pass.copied, text.ptr + text.len));

@@ -304,6 +304,10 @@ static bool is_stopping(struct exchange *x, struct error *why)
 
 static bool is_now_denied(struct exchange *x, struct error *why)
 {
+    if (!relay_of(x)->sifts && checkpoint_sifts(x->route, x->message)) {
+        error_set(why, REASON_DENIED_BY_POLICY, "a policy now applies; connect again");
+        return true;
+    }
     return checkpoint_denies(&(struct arrival){x->route, x->message, relay_of(x)->caller, NULL},
                              why);
 }

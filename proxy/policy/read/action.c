@@ -167,6 +167,16 @@ bool action_of_item(struct action *action, enum topic topic, bool is_template, s
     return is_string(name) && value_as_name(name, syntax_of(topic), &action->name);
 }
 
+bool action_of_update(struct action *action, const struct message *update)
+{
+    struct span uri;
+
+    *action = (struct action){.kind = ACTION_USE, .topic = TOPIC_RESOURCE};
+    term_init(&action->method, SPAN("resources/subscribe"), SYNTAX_TEXT);
+    return value_member(update->members[MEMBER_PARAMS], "uri", &uri) && is_string(uri) &&
+           value_as_name(uri, SYNTAX_URI, &action->name);
+}
+
 void action_free(struct action *action)
 {
     term_free(&action->method);

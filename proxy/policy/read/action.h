@@ -38,6 +38,9 @@ bool action_next(struct action *action);
 MUST_CHECK bool action_of_item(struct action *action, enum topic topic, bool is_template,
                                struct span name);
 
+/* The subscription that a notifications/resources/updated serves. False if it names none. */
+MUST_CHECK bool action_of_update(struct action *action, const struct message *update);
+
 void action_free(struct action *action);
 
 /* Sets the error for an ambiguous key, and returns false. */

@@ -202,7 +202,7 @@ static json_t *take_lists(json_t *root)
     return tools;
 }
 
-/* The tools that stay are usable, in their order and whole. Nothing outside a list changes. */
+/* The tools that stay are usable, in their order and whole. Else only an update may go. */
 static void check_sieve(struct span text)
 {
     SCOPED_BUF out = buf_with_limit(text.len);
@@ -212,9 +212,15 @@ static void check_sieve(struct span text)
 
     if (sifting == SIFT_UNREADABLE)
         return;
+    json_auto_t *before = fuzz_json(text, 0, NULL);
+    if (sifted.len == 0) {
+        json_auto_t *update = json_string("notifications/resources/updated");
+        REQUIRE(json_equal(find(before, MEMBER_METHOD), update));
+        return;
+    }
     REQUIRE(sieve_message(book, sifted, &unused) == SIFT_UNCHANGED);
 
-    json_auto_t *before = fuzz_json(text, 0, NULL), *after = fuzz_json(sifted, 0, NULL);
+    json_auto_t *after = fuzz_json(sifted, 0, NULL);
     json_auto_t *offered = take_lists(before), *kept = take_lists(after);
     REQUIRE(json_equal(before, after));
     for (size_t i = 0, from = 0; i < json_array_size(kept); i++) {

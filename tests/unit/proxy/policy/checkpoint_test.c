@@ -273,6 +273,35 @@ TEST(checkpoint, a_reload_ends_only_the_streams_that_it_denies)
     }
 }
 
+TEST(checkpoint, a_clients_own_subscription_falls_silent_once_it_is_denied)
+{
+    start(POLICY);
+    relayed(SUBSCRIBE("doc://a"), RESULT(1));
+    struct client *get = rig_request(rig, "GET", "/wiki/mcp", NULL, NULL);
+    struct held *stream = answer_with_stream();
+
+    cr_assert(reload("policy.json", ALL_BUT(DENY("'resources':['doc://a']"))));
+    held_write(stream, "id: 7\ndata: " UPDATED("doc://a") "\n\ndata: " UPDATED("doc://b") "\n\n");
+    client_await_text(get, UPDATED("doc://b"));
+    assert_contains(buf_text(&get->body), "id: 7\n");
+    cr_assert_null(strstr(buf_text(&get->body), "doc://a"));
+    rig_free(rig);
+}
+
+TEST(checkpoint, a_stream_from_before_the_first_policy_must_be_opened_again)
+{
+    rig = rig_new();
+    rig->sources.system_policy_path = scratch_path("system.json");
+    rig_serve(rig, rig_servers(rig, "/mcp", NULL), NULL);
+    struct client *get = rig_request(rig, "GET", "/wiki/mcp", NULL, NULL);
+    answer_with_stream();
+    client_await_text(get, NOTICE("open"));
+
+    cr_assert(reload("system.json", ALL_BUT(DENY("'resources':['doc://a']"))));
+    client_await(get);
+    rig_free(rig);
+}
+
 TEST(checkpoint, a_reload_ends_a_denied_listen_on_stdio)
 {
     start(POLICY);

@@ -13,6 +13,7 @@
 #define TOOL_WITH(name, arguments)                                                                 \
     ASK("tools/call", "'name':'" name "','arguments':{" arguments "}")
 #define READ(uri) ASK("resources/read", "'uri':'" uri "'")
+#define UPDATED(uri) TELL("notifications/resources/updated", "'uri':'" uri "'")
 
 #define ANSWER(members) "{'jsonrpc':'2.0','id':1,'result':{" members "}}"
 #define TOOLS(items) ANSWER("'tools':[" items "]")

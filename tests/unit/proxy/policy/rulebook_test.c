@@ -201,9 +201,12 @@ TEST(rulebook, asks_who_is_calling_only_when_that_decides)
           AS(TEMP, TOOL("own"), "deny"), IS(TOOL("own"), "who"));
 }
 
-TEST(rulebook, without_an_idp_the_user_is_nobody_but_not_to_the_system_policy)
+TEST(rulebook, without_an_idp_the_user_gains_no_allow_and_escapes_no_deny)
 {
-    const char *policy = ALL_BUT(DENY("'groups':['temps']"));
+    const char *policy =
+        ONLY(ALLOW("'tools':['a','b','c','d']") ALLOW("'groups':['eng'],'tools':['e']")
+                 DENY("'groups':['temps'],'tools':['a']") DENY("'callers':['sub:b'],'tools':['b']")
+                     DENY("'callers':['key:ci'],'tools':['c']"));
     struct error err;
 
     for (int is_system = 0; is_system <= 1; is_system++) {
@@ -212,7 +215,9 @@ TEST(rulebook, without_an_idp_the_user_is_nobody_but_not_to_the_system_policy)
 
         scratch_file("client.json", "{}");
         check_examples(config_load(&sources, &err),
-                       EXAMPLES(IS(TOOL("a"), is_system ? "who" : "allow")));
+                       EXAMPLES(IS(TOOL("a"), "deny"), IS(TOOL("b"), "deny"),
+                                IS(TOOL("c"), "allow"), IS(TOOL("d"), "allow"),
+                                IS(TOOL("e"), "deny"), IS(ASK("tools/list", ""), "allow")));
     }
 }
 

@@ -62,6 +62,20 @@ TEST(sieve, fails_closed)
                      "unreadable");
 }
 
+TEST(sieve, drops_word_of_a_resource_that_may_not_be_subscribed_to)
+{
+#define OPEN UPDATED("doc://pub/a")
+#define CLOSED UPDATED("doc://pub/hr/a")
+    assert_sifted(OPEN, "unchanged");
+    assert_sifted(CLOSED, "");
+    assert_sifted(TELL("notifications/resources/updated", ""), "");
+    assert_sifted(UPDATED("doc://pub/a','uri':'doc://pub/hr/a"), "");
+    assert_sifted("[" CLOSED "," TOOLS("{'name':'z'}") "," CLOSED "," OPEN "]",
+                  "[" TOOLS("") "," OPEN "]");
+    assert_sifted("[" CLOSED "," CLOSED "]", "");
+    cr_assert_str_empty(sifted_under(ALL_BUT(DENY("'groups':['g']")), OPEN));
+}
+
 TEST(sieve, a_list_that_depends_on_the_caller_is_private)
 {
     const char *list = ANSWER("'cacheScope':'public','tools':[{'name':'a'}]");

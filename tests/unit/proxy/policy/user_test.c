@@ -183,3 +183,40 @@ TEST(policy_user, a_broken_idp_denies_what_depends_on_it)
     expect_served(TOOL("other"));
     stop();
 }
+
+TEST(policy_user, a_deny_for_a_group_is_not_dodged_by_removing_the_idp)
+{
+    open_world("'temps'");
+    serve(NOT_TEMPS);
+    expect_denied(CALL(1));
+    rig_reload(rig, NULL, "{}");
+    assert_contains(expect_failure(rig_post(rig, NULL, CALL(1)), "denied_by_policy"), "no IdP");
+    expect_served(TOOL("other"));
+    stop();
+}
+
+TEST(policy_user, a_token_file_that_shows_no_claims_escapes_no_deny)
+{
+    open_world("");
+    world->idp_members = "'idTokenFile':'token'";
+    scratch_file("token", "opaque");
+    serve(NOT_TEMPS);
+    expect_denied(CALL(1));
+    expect_served(TOOL("other"));
+    stop();
+}
+
+TEST(policy_user, a_new_deny_for_a_group_ends_the_stream_of_a_user_who_is_not_known)
+{
+    open_world("'temps'");
+    serve(ALL_BUT(""));
+    rig_hold(rig, "/mcp");
+    struct client *stream = rig_request(rig, "GET", "/wiki/mcp", NULL, NULL);
+    held_begin_stream(rig_next(rig), NULL);
+    RUN_UNTIL(stream->status == 200);
+
+    scratch_file("policy.json", quoted(ALL_BUT(DENY("'groups':['temps']"))));
+    rig_reload(rig, NULL, NULL);
+    client_await(stream);
+    stop();
+}
