@@ -15,9 +15,8 @@
 enum {
     KEYS_LIFETIME_MS = 60 * 60 * 1000, /* so that a withdrawn key stops working */
 
-    /* No fetch follows one that did not help for this long, so bad tokens cannot flood the IdP. */
-    FRUITLESS_PAUSE_MS = 10 * 1000,
-    OUTAGE_PAUSE_MS = 1000,
+    /* No fetch follows one that failed or did not help for this long, or bad tokens could flood. */
+    FETCH_PAUSE_MS = 1000,
 };
 
 struct id_check {
@@ -43,18 +42,29 @@ struct id_verifier {
 
 static void run_check(void *arg);
 
+/* `date` is a claim, which may be absent. One that cannot be read never comes. */
+static bool has_come(const json_t *date, int64_t now_ms)
+{
+    return date == NULL || json_is_null(date) ||
+           (json_is_number(date) &&
+            json_number_value(date) * 1000 <= (double)(now_ms + ID_TOKEN_SKEW_MS));
+}
+
 /* What is wrong with claims that the issuer has signed, or NULL. */
 static char *find_flaw(const struct id_check *check, const json_t *claims, enum cause *cause)
 {
     const char *issuer = check->verifier->provider->issuer, *claimed = json_text(claims, "iss");
+    const json_t *party = json_object_get(claims, "azp");
     int64_t now = clock_wall_ms(), expires = jwt_claim_time_ms(claims, "exp");
 
     if (!text_equal(claimed, issuer))
         return xasprintf("its issuer is %s, not %s", claimed != NULL ? claimed : "missing", issuer);
     if (!jwt_claim_has(claims, "aud", check->client_id))
         return xasprintf("its audience is not the client %s", check->client_id);
-    if (json_object_get(claims, "azp") != NULL &&
-        !text_equal(json_text(claims, "azp"), check->client_id))
+    if (party == NULL && json_array_size(json_object_get(claims, "aud")) > 1)
+        return xasprintf("it has other audiences, and no azp says that it was issued to %s",
+                         check->client_id);
+    if (party != NULL && !text_equal(json_string_value(party), check->client_id))
         return xasprintf("its authorized party is not the client %s", check->client_id);
     if (json_text(claims, "sub") == NULL || expires == 0 || jwt_claim_time_ms(claims, "iat") == 0)
         return xstrdup("it lacks sub, exp or iat");
@@ -62,8 +72,8 @@ static char *find_flaw(const struct id_check *check, const json_t *claims, enum 
         *cause = CAUSE_CLOCK;
         return xstrdup("it has expired; if it is new, check this machine's clock");
     }
-    if (jwt_claim_time_ms(claims, "iat") > now + ID_TOKEN_SKEW_MS ||
-        jwt_claim_time_ms(claims, "nbf") > now + ID_TOKEN_SKEW_MS) {
+    if (!has_come(json_object_get(claims, "iat"), now) ||
+        !has_come(json_object_get(claims, "nbf"), now)) {
         *cause = CAUSE_CLOCK;
         return xstrdup("it is not valid yet; check this machine's clock");
     }
@@ -91,6 +101,7 @@ static void on_keys(const struct fetch_result *answer, void *arg)
     struct id_check *check;
 
     verifier->fetch = NULL;
+    verifier->paused_until_ms = clock_steady_ms() + FETCH_PAUSE_MS;
     if (json_is_array(json_object_get(keys, "keys"))) {
         json_decref(verifier->keys);
         verifier->keys = json_incref(keys);
@@ -104,7 +115,6 @@ static void on_keys(const struct fetch_result *answer, void *arg)
                   "the ID token cannot be checked without its issuer's keys: %s %s",
                   verifier->provider->endpoints[ENDPOINT_KEYS].url->bare, what);
         error_diagnose(&verifier->outage, answer->cause, NULL);
-        verifier->paused_until_ms = clock_steady_ms() + OUTAGE_PAUSE_MS;
     }
     /* Each on its own turn, since any callback may free the verifier. */
     LIST_FOREACH(check, &verifier->checks, link) {
@@ -141,6 +151,20 @@ static bool fetch_keys(struct id_verifier *verifier)
     return true;
 }
 
+/*
+ * Anyone can start a pause with a bad token, so one whose key may just have been published sits it
+ * out rather than be refused.
+ */
+static bool sit_out_pause(struct id_check *check)
+{
+    const struct id_verifier *verifier = check->verifier;
+
+    if (verifier->outage.reason != REASON_NONE)
+        return false;
+    timer_start(&check->turn, verifier->paused_until_ms - clock_steady_ms(), run_check, check);
+    return true;
+}
+
 static void run_check(void *arg)
 {
     struct id_check *check = arg;
@@ -154,7 +178,7 @@ static void run_check(void *arg)
 
     /* Stale keys still serve if no others can be had. */
     if ((keys_in_doubt || (verdict == JWT_VALID && stale)) && !check->refetched &&
-        fetch_keys(verifier))
+        (fetch_keys(verifier) || (verdict == JWT_UNKNOWN_KEY && sit_out_pause(check))))
         return;
 
     SCOPED char *flaw = verdict != JWT_VALID               ? xstrdup(jwt_verdict_text(verdict))
@@ -165,9 +189,9 @@ static void run_check(void *arg)
     } else if (flaw != NULL) {
         error_set(&err, REASON_AUTHORIZATION_FAILED, "the ID token was refused: %s", flaw);
         error_diagnose(&err, cause, NULL);
-        if (keys_in_doubt && check->refetched)
-            verifier->paused_until_ms = clock_steady_ms() + FRUITLESS_PAUSE_MS;
     }
+    if (verdict == JWT_VALID && check->refetched && verifier->outage.reason == REASON_NONE)
+        verifier->paused_until_ms = 0;
 
     id_check_done *done = check->done;
     arg = check->arg;

@@ -68,6 +68,8 @@ TEST(id_token, each_claim_is_checked_with_some_room_for_clocks)
         {text_of("'iss':'%s/'", stage.provider->issuer), "issuer"},
         {"'iss':null", "issuer"},
         {"'aud':'other'", "audience"},
+        {"'aud':['app']", NULL},
+        {"'aud':['other','app']", "other audiences"},
         {"'azp':'other'", "authorized party"},
         {"'sub':''", "lacks"},
         {"'exp':null", "lacks"},
@@ -75,6 +77,9 @@ TEST(id_token, each_claim_is_checked_with_some_room_for_clocks)
         {text_of("'exp':%lld", now - 120), "expired"},
         {text_of("'iat':%lld", now + 300), "not valid yet"},
         {text_of("'nbf':%lld", now + 300), "not valid yet"},
+        {"'nbf':1e12", "not valid yet"},
+        {text_of("'nbf':'%lld'", now + 300), "not valid yet"},
+        {"'nbf':0", NULL},
         {"'nonce':'m'", "nonce"},
         {"'nonce':null", "nonce"},
     };
@@ -107,23 +112,69 @@ TEST(id_token, a_rotation_is_followed_at_once_even_under_the_same_key_id)
     id_verifier_free(verifier);
 }
 
-TEST(id_token, forged_tokens_cause_one_fetch_in_a_while)
+TEST(id_token, a_new_key_is_not_refused_because_of_a_bad_token_before_it)
+{
+    SCOPED_STAGE stage = stage_open();
+    SCOPED_JWK *key = jwk_generate_ec();
+    SCOPED_JWK *next = jwk_generate_ec();
+    struct id_verifier *verifier = id_verifier_new(stage.outbound, stage_provider(&stage, ""));
+
+    publish(&stage, key, "k1");
+    cr_assert_eq(check_signed(&stage, verifier, next, "k1"), REASON_AUTHORIZATION_FAILED);
+    publish(&stage, next, "k2");
+    cr_assert_eq(check_signed(&stage, verifier, next, "k2"), REASON_NONE);
+    cr_assert_eq(mock_count(stage.as, "/keys"), 2);
+    id_verifier_free(verifier);
+}
+
+TEST(id_token, bad_tokens_cause_at_most_one_fetch_a_second)
+{
+    enum { TOKENS = 20 };
+    SCOPED_STAGE stage = stage_open();
+    SCOPED_JWK *key = jwk_generate_ec();
+    SCOPED_JWK *other = jwk_generate_ec();
+    struct id_verifier *verifier = id_verifier_new(stage.outbound, stage_provider(&stage, ""));
+    struct outcome unknown[TOKENS] = {0};
+    int64_t began_ms = clock_steady_ms();
+
+    publish(&stage, key, "k1");
+    for (int i = 0; i < TOKENS; i++) {
+        struct jwt_header header = {.kid = text_of("unknown%d", i)};
+
+        id_check_start(verifier, issue(&stage, other, header, ""), "app", NULL, on_done,
+                       &unknown[i]);
+        cr_assert_eq(check_signed(&stage, verifier, other, "k1"), REASON_AUTHORIZATION_FAILED);
+        cr_assert_eq(check_signed(&stage, verifier, key, "k1"), REASON_NONE);
+    }
+    time_skip(1000);
+    for (int i = 0; i < TOKENS; i++) {
+        RUN_UNTIL(unknown[i].done);
+        cr_assert_eq(unknown[i].failure.reason, REASON_AUTHORIZATION_FAILED);
+    }
+    cr_assert_leq(mock_count(stage.as, "/keys"), (size_t)(clock_steady_ms() - began_ms) / 1000 + 1);
+    id_verifier_free(verifier);
+}
+
+TEST(id_token, a_fetch_that_nobody_waits_for_any_more_starts_the_pause_too)
 {
     SCOPED_STAGE stage = stage_open();
     SCOPED_JWK *key = jwk_generate_ec();
     SCOPED_JWK *other = jwk_generate_ec();
     struct id_verifier *verifier = id_verifier_new(stage.outbound, stage_provider(&stage, ""));
+    const char *token = issue(&stage, other, (struct jwt_header){0}, "");
+    int64_t began_ms = clock_steady_ms();
 
     publish(&stage, key, "k1");
-    for (int i = 0; i < 5; i++)
-        cr_assert_eq(check_signed(&stage, verifier, other, text_of("k%d", i)),
-                     REASON_AUTHORIZATION_FAILED);
-    cr_assert_eq(check_signed(&stage, verifier, key, "k1"), REASON_NONE);
-    cr_assert_eq(mock_count(stage.as, "/keys"), 1);
+    for (int i = 0; i < 5; i++) {
+        struct outcome outcome = {0};
+        size_t fetches = mock_count(stage.as, "/keys");
+        struct id_check *check = id_check_start(verifier, token, "app", NULL, on_done, &outcome);
 
-    publish(&stage, other, "k2");
-    time_skip(10 * 1000);
-    cr_assert_eq(check_signed(&stage, verifier, other, "k2"), REASON_NONE);
+        RUN_UNTIL(outcome.done || mock_count(stage.as, "/keys") > fetches);
+        id_check_cancel(outcome.done ? NULL : check);
+        run_for(20);
+    }
+    cr_assert_leq(mock_count(stage.as, "/keys"), (size_t)(clock_steady_ms() - began_ms) / 1000 + 1);
     id_verifier_free(verifier);
 }
 
