@@ -59,49 +59,73 @@ static bool check_pkce(const struct signin_request *request, struct error *err)
 }
 
 /* Later settings replace earlier ones, so no name is sent twice. */
-static json_t *optional_params(const struct signin_request *request)
+static void set_optional_params(json_t *params, const struct signin_request *request)
 {
-    json_t *params = json_object();
-
     /* Google ignores offline_access, and repeats a refresh token only with consent. */
     if (text_equal(request->provider->issuer, GOOGLE_ISSUER)) {
         json_set_text(params, "access_type", "offline");
         json_set_text(params, "prompt", "consent");
     }
-    for (size_t i = 0; request->params != NULL && i < request->params->count; i++) {
-        const struct pair *param = &request->params->items[i];
-
-        json_set_text(params, param->name, param->value);
-    }
+    for (size_t i = 0; request->params != NULL && i < request->params->count; i++)
+        json_set_text(params, request->params->items[i].name, request->params->items[i].value);
     if (request->audience != NULL)
         json_set_text(params, "audience", request->audience);
     if (request->max_age != NULL)
         json_set_text(params, "max_age", request->max_age);
+}
+
+/* An object of strings, in wire order. */
+static json_t *params_of(const struct signin *s, const struct signin_request *request)
+{
+    SCOPED char *challenge = sha256_base64url(span_of(s->verifier));
+    json_t *params = json_object();
+
+    json_set_text(params, "response_type", "code");
+    json_set_text(params, "client_id", request->client_id);
+    json_set_text(params, "redirect_uri", signin_redirect_uri(s));
+    json_set_text(params, "code_challenge", challenge);
+    json_set_text(params, "code_challenge_method", "S256");
+    json_set_text(params, "state", s->state);
+    json_set_text(params, "nonce", s->nonce);
+    json_set_text(params, "scope",
+                  request->scope != NULL && *request->scope ? request->scope : NULL);
+    json_set_text(params, "resource", request->resource);
+    json_set_text(params, "dpop_jkt", request->dpop_thumbprint);
+    set_optional_params(params, request);
     return params;
+}
+
+/* RFC 6749, section 3.1: the endpoint's own query is retained, but no parameter may be repeated. */
+static void put_retained_query(struct buf *url, const struct url *endpoint, const json_t *params)
+{
+    struct span query = span_of(endpoint->target);
+    const char *separator = "";
+
+    span_cut(&query, '?');
+    while (query.len > 0) {
+        struct span pair = span_cut(&query, '&');
+        json_auto_t *field = form_parse(pair);
+        const char *name = json_object_iter_key(json_object_iter(field));
+
+        if (name == NULL || json_object_get(params, name) == NULL) {
+            buf_printf(url, "%s%.*s", separator, SPAN_ARG(pair));
+            separator = "&";
+        }
+    }
 }
 
 /* NULL if it would be too long. */
 static char *compose_url(const struct signin *s, const struct signin_request *request,
-                         const struct url *endpoint, json_t *optional)
+                         const struct url *endpoint)
 {
     struct buf url = buf_with_limit(AUTHORIZATION_URL_MAX);
-    SCOPED char *challenge = sha256_base64url(span_of(s->verifier));
+    json_auto_t *params = params_of(s, request);
     const char *name;
     json_t *value;
 
-    buf_printf(&url, "%s%s%s", endpoint->origin, endpoint->target,
-               strchr(endpoint->target, '?') == NULL ? "?" : "");
-    form_put(&url, "response_type", "code");
-    form_put(&url, "client_id", request->client_id);
-    form_put(&url, "redirect_uri", signin_redirect_uri(s));
-    form_put(&url, "code_challenge", challenge);
-    form_put(&url, "code_challenge_method", "S256");
-    form_put(&url, "state", s->state);
-    form_put(&url, "nonce", s->nonce);
-    form_put(&url, "scope", request->scope != NULL && *request->scope ? request->scope : NULL);
-    form_put(&url, "resource", request->resource);
-    form_put(&url, "dpop_jkt", request->dpop_thumbprint);
-    json_object_foreach(optional, name, value)
+    buf_printf(&url, "%s?", endpoint->bare);
+    put_retained_query(&url, endpoint, params);
+    json_object_foreach(params, name, value)
         form_put(&url, name, json_string_value(value));
     return buf_take(&url);
 }
@@ -127,7 +151,6 @@ bool signin_begin(struct signin *s, const struct signin_request *request, signin
     assert(request->client_id != NULL);
     if (endpoint == NULL || !check_pkce(request, err))
         return false;
-    json_auto_t *optional = optional_params(request);
 
     forget_attempt(s);
     s->title = xstrdup(request->title);
@@ -135,7 +158,7 @@ bool signin_begin(struct signin *s, const struct signin_request *request, signin
     s->state = random_token(STATE_BYTES);
     s->verifier = random_token(VERIFIER_BYTES);
     s->nonce = request->with_nonce ? random_token(STATE_BYTES) : NULL;
-    s->url = compose_url(s, request, endpoint->url, optional);
+    s->url = compose_url(s, request, endpoint->url);
     if (s->url == NULL)
         return fail(err, REASON_AUTHORIZATION_FAILED, "the authorization URL is too long");
 

@@ -139,6 +139,20 @@ TEST(signin, the_link_redirects_to_an_exact_authorization_request)
     signin_close(signin, NULL);
 }
 
+TEST(signin, the_endpoints_own_query_stays_but_repeats_no_parameter)
+{
+    SCOPED_STAGE stage = stage_open();
+    struct outcome got;
+    struct signin *signin =
+        begin(&stage, "'authorization_endpoint':'$A/authorize?client_id=x&p=a+b&st%61te=y&scope=z'",
+              &got);
+
+    assert_contains(signin_authorization_url(signin), "/authorize?p=a+b&scope=z&response_type=");
+    cr_assert_str_eq(param(signin, "client_id"), "app");
+    cr_assert_str_neq(param(signin, "state"), "y");
+    signin_close(signin, NULL);
+}
+
 TEST(signin, the_page_waits_for_the_exchange_and_tells_the_truth)
 {
     SCOPED_STAGE stage = stage_open();
