@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/system/endpoint.h"
 #include "base/text/text.h"
+#include "cli/help/usage.h"
 #include "config/places.h"
 
 enum { CONFIG, CLIENT_CONFIG, POLICY, STATE_DIR, LOG_LEVEL, LOG_FORMAT, HELP, COMMON_COUNT };
@@ -30,8 +31,6 @@ enum { OPTIONS_MAX = COMMON_COUNT + COMMAND_OPTIONS_MAX };
 
 /* What getopt_long returns for option 0: past every short option. */
 enum { FIRST_CODE = 256 };
-
-enum { HELP_COLUMN = 29, HELP_WIDTH = 80 };
 
 static const struct command_option *option_at(const struct command *command, int number)
 {
@@ -110,45 +109,6 @@ int command_failed(const struct error *err)
     return EXIT_FAILURE;
 }
 
-static void print_options(const char *title, const struct command_option *options, size_t max)
-{
-    if (options[0].name != NULL)
-        printf("\n%s:\n", title);
-    for (size_t i = 0; i < max && options[i].name != NULL; i++) {
-        const char *value = options[i].value != NULL ? options[i].value : "";
-        int width = printf("  --%s %s", options[i].name, value);
-        printf("%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", options[i].help);
-    }
-}
-
-static void print_paragraph(struct span rest)
-{
-    for (int column = 0; rest.len > 0;) {
-        struct span word = span_cut(&rest, ' ');
-        bool breaks = column == 0 || column + 1 + word.len > HELP_WIDTH;
-
-        putchar(breaks ? '\n' : ' ');
-        column = (breaks ? 0 : column + 1) + printf("%.*s", SPAN_ARG(word));
-    }
-    putchar('\n');
-}
-
-static int print_help(const struct command *command)
-{
-    printf("Usage: sidekey %s %s\n\n%s\n", command->name,
-           command->synopsis != NULL ? command->synopsis : "[OPTION]...", command->summary);
-    if (command->details != NULL)
-        print_paragraph(span_of(command->details));
-    print_options("Options", command->options, COMMAND_OPTIONS_MAX);
-    print_options("Common options", common_options, COMMON_COUNT);
-    printf("\nExample%s:\n", strchr(command->example, '\n') != NULL ? "s" : "");
-    for (struct span rest = span_of(command->example); rest.len > 0;) {
-        struct span line = span_cut(&rest, '\n');
-        printf("  %.*s\n", SPAN_ARG(line));
-    }
-    return EXIT_SUCCESS;
-}
-
 /* `word` is the last one that getopt_long consumed. Any value in it may be a secret. */
 static int refuse_option(const struct command *command, const char *word)
 {
@@ -217,8 +177,10 @@ static int invoke(const struct command *command, const struct string_list *given
     const char *format = only_value(given[LOG_FORMAT]);
     const char *chosen_dir = only_value(given[STATE_DIR]);
 
-    if (given[HELP].count > 0)
-        return print_help(command);
+    if (given[HELP].count > 0) {
+        usage_print(command);
+        return EXIT_SUCCESS;
+    }
     if (level != NULL && !log_level_parse(level, &log_threshold))
         return usage_error(command, "--log-level must be error, warn, info or debug");
     log_as_json = text_equal(format, "json");

@@ -41,11 +41,10 @@ static void report(const struct attempt *a, const char *detail, const struct err
 
 void attempt_report(struct attempt *a, const char *format, ...)
 {
-    char detail[ERROR_MESSAGE_MAX];
     va_list args;
 
     va_start(args, format);
-    vsnprintf(detail, sizeof detail, format, args);
+    SCOPED char *detail = xvasprintf(format, args);
     va_end(args);
     report(a, detail, NULL, false);
 }
@@ -167,12 +166,11 @@ void attempt_end(struct attempt *a, enum outcome outcome, const struct error *fa
 
 void attempt_fail(struct attempt *a, enum reason reason, const char *format, ...)
 {
-    char message[ERROR_MESSAGE_MAX];
     struct error err;
     va_list args;
 
     va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
+    SCOPED char *message = xvasprintf(format, args);
     va_end(args);
     error_set(&err, reason, "%s", message);
     attempt_end(a, OUTCOME_FAILED, &err);

@@ -81,18 +81,19 @@ void node_fail(struct node node, const char *format, ...)
 {
     SCOPED_BUF path = buf_with_limit(ERROR_MESSAGE_MAX);
     struct reader *reader = node.reader;
-    char text[ERROR_MESSAGE_MAX];
     va_list args;
 
     if (reader->mistake != NULL)
         return;
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    SCOPED char *text = xvasprintf(format, args);
     va_end(args);
 
-    if (jsonc_is_duplicate(node.value)) /* which no read accepts, whatever it had expected */
-        snprintf(text, sizeof text, "is given again on line %lld; keep only one of the two",
-                 json_integer_value(node.value));
+    if (jsonc_is_duplicate(node.value)) { /* which no read accepts, whatever it had expected */
+        secret_free(text);
+        text = xasprintf("is given again on line %lld; keep only one of the two",
+                         json_integer_value(node.value));
+    }
     put_path(&path, &node);
     reader->mistake = arena_keep(reader->arena, xmalloc(sizeof *reader->mistake));
     error_set(reader->mistake, REASON_CONFIG_ERROR, "%s: %s%s%s", reader->file, buf_text(&path),

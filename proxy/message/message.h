@@ -65,6 +65,12 @@ enum message_fault message_scan(struct message *message, struct span text, struc
 /* Steps from a zeroed `part` through a batch. Any other message is its own one part. */
 bool message_next_part(const struct message *whole, struct message *part);
 
+/* Whether this JSON is a string or a number. */
+static inline bool is_message_id(struct span value)
+{
+    return value.len > 0 && strchr("\"-0123456789", value.ptr[0]) != NULL;
+}
+
 static inline bool message_is(const struct message *message, const char *method)
 {
     return strcmp(message->method, method) == 0;
