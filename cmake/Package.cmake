@@ -12,13 +12,13 @@ foreach(kind system user)
     configure_file(\"${PROJECT_SOURCE_DIR}/deploy/systemd/${kind}.service.in\" \"${unit}\" @ONLY)")
   install(FILES ${unit} DESTINATION lib/systemd/${kind})
 endforeach()
-if(NOT CMAKE_CROSSCOMPILING)
-  # Debian's zsh looks here, and not in site-functions, for what a package installs.
-  install(FILES ${PROJECT_BINARY_DIR}/share/zsh/site-functions/_sidekey
-          DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
-endif()
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
+install(FILES SECURITY.md TYPE DOC OPTIONAL)
 install(DIRECTORY docs TYPE DOC)
+if(NOT system_llhttp_FOUND)
+  # It is then compiled in, and its licence asks to travel with each copy.
+  install(FILES /usr/share/doc/node-llhttp/copyright TYPE DOC RENAME copyright.llhttp OPTIONAL)
+endif()
 
 set(CPACK_GENERATOR DEB)
 # Debian requires the field. Whoever publishes a package sets it.
@@ -35,6 +35,12 @@ set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS xdg-utils)
+# The units reload with procps's kill.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, procps")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "logrotate, xdg-utils")
+set(debian ${PROJECT_SOURCE_DIR}/deploy/debian)
+set(CPACK_PRE_BUILD_SCRIPTS ${debian}/arrange.cmake)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
+    ${debian}/conffiles ${debian}/postinst ${debian}/prerm ${debian}/postrm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)
