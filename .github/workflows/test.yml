@@ -21,7 +21,7 @@ jobs:
       options: --init
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
       - run: scripts/test
