@@ -53,6 +53,7 @@ spec:
           restartPolicy: Always
           args: [serve, --policy, /etc/sidekey/rules.json, --audit, "-", --log-format, json]
           # kubelet cannot reach loopback. This port serves the probes and metrics, and no MCP.
+          # Where pods have IPv6 addresses, make adminListen "[::]:6281".
           ports:
             - { name: admin, containerPort: 6281 }
           startupProbe:
@@ -61,9 +62,11 @@ spec:
             failureThreshold: 30
           livenessProbe:
             httpGet: { path: /healthz, port: admin }
+            timeoutSeconds: 5
           resources:
             requests: { cpu: 10m, memory: 32Mi }
-            limits: { memory: 256Mi }
+            # Above what sidekey lets its clients make it hold, so that it refuses before it is killed.
+            limits: { memory: 1Gi }
           securityContext:
             runAsUser: 65532
             runAsGroup: 65532

@@ -27,4 +27,5 @@ policy:
   rateLimits:
     - { servers: [wiki], perMinute: 600 }
 
+# The first two need the Prometheus Operator.
 monitoring: { serviceMonitor: true, alerts: true, dashboard: true }

@@ -26,6 +26,9 @@ client: {}
 policy:
   default: deny
 
+# "[::]" where pods have IPv6 addresses. It takes IPv4 too.
+listenHost: 0.0.0.0
+
 logLevel: info
 # Writes the audit log to stdout.
 audit: true
@@ -53,24 +56,29 @@ service:
   sessionAffinity: ClientIP
 
 podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 
 networkPolicy:
   enabled: true
   # Pods with these labels may call sidekey, and may reach nothing else but DNS.
-  clientLabels:
-    sidekey/client: "true"
+  # If empty, sidekey/client: "true".
+  clientLabels: {}
   # The namespaces of those pods. The release's own if empty.
   clientNamespaces: []
+  # Takes every pod in clientNamespaces, so that none gets out by dropping a label.
+  wholeNamespaces: false
   # More egress rules for them, such as one for a model's API.
   clientEgress: []
-  # More peers that may call, such as an ingress controller.
+  # More peers that may call, such as an ingress controller, or an ipBlock for a load balancer's clients.
   callers: []
   # Peers that may read the metrics.
   scrapers:
     - namespaceSelector:
         matchLabels: { kubernetes.io/metadata.name: monitoring }
+  # With NodeLocal DNSCache, add an ipBlock for its address.
   dns:
     - namespaceSelector:
         matchLabels: { kubernetes.io/metadata.name: kube-system }

@@ -31,16 +31,16 @@ groups:
           summary: "{{ $labels.instance }} has dropped audit lines."
       - alert: SidekeyServerFailing
         expr: >-
-          sum by (job, server) (rate(sidekey_calls_total{status=~"upstream_unreachable|upstream_error|outcome_unknown"}[5m]))
-          / sum by (job, server) (rate(sidekey_calls_total[5m])) > 0.05
+          sum by (namespace, job, server) (rate(sidekey_calls_total{status=~"upstream_unreachable|upstream_error|outcome_unknown"}[5m]))
+          / sum by (namespace, job, server) (rate(sidekey_calls_total[5m])) > 0.05
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "Over 5% of calls to {{ $labels.server }} fail at the server or on the way."
       - alert: SidekeyAuthorizationFailing
         expr: >-
-          sum by (job, server) (rate(sidekey_calls_total{status=~"authorization_failed|authorization_unavailable|token_rejected"}[5m]))
-          / sum by (job, server) (rate(sidekey_calls_total[5m])) > 0.05
+          sum by (namespace, job, server) (rate(sidekey_calls_total{status=~"authorization_failed|authorization_unavailable|token_rejected"}[5m]))
+          / sum by (namespace, job, server) (rate(sidekey_calls_total[5m])) > 0.05
         for: 10m
         labels: { severity: warning }
         annotations:

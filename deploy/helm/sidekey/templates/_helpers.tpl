@@ -26,8 +26,8 @@ labels:
 {{/* The part of client.json that must agree with the pod. */}}
 {{- define "sidekey.fixedSettings" -}}
 proxy:
-  listen: 0.0.0.0:6280
-  adminListen: 0.0.0.0:6281
+  listen: "{{ .Values.listenHost }}:6280"
+  adminListen: "{{ .Values.listenHost }}:6281"
   tls: { certFile: /run/tls/tls.crt, keyFile: /run/tls/tls.key }
 store:
   keyFile: /run/secrets/sidekey/store-key

@@ -15,9 +15,13 @@ spec:
     metadata:
       labels:
         {{- include "sidekey.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       annotations:
         # Every other setting is reloaded in place, which keeps streams open.
         checksum/store: {{ dig "store" "" .Values.client | toJson | sha256sum | quote }}
+        sidekey/listen-host: {{ quote .Values.listenHost }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -27,6 +31,7 @@ spec:
       # Five seconds to leave the Service, 25 for calls, and the last writes.
       terminationGracePeriodSeconds: 40
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+      priorityClassName: {{ quote .Values.priorityClassName }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
       topologySpreadConstraints:
@@ -61,6 +66,7 @@ spec:
           readinessProbe:
             httpGet: { path: /readyz, port: admin }
             periodSeconds: 5
+            timeoutSeconds: 3
           livenessProbe:
             httpGet: { path: /healthz, port: admin }
             timeoutSeconds: 5

@@ -6,8 +6,16 @@
 {{- $policy := .Values.networkPolicy }}
 {{- $namespaces := $policy.clientNamespaces | default (list .Release.Namespace) }}
 {{- if $policy.enabled }}
-{{- /* To Kubernetes, an empty selector or list of peers means everyone. */}}
-{{- if not (and $policy.clientLabels $policy.dns) }}{{ fail "networkPolicy needs clientLabels and dns" }}{{ end }}
+{{- /* To Kubernetes, an empty list of peers means everyone. */}}
+{{- if not $policy.dns }}{{ fail "networkPolicy.dns must name the resolvers" }}{{ end }}
+{{- /* Not a default in values.yaml, which Helm would add to the user's labels, so that fewer pods match. */}}
+{{- $clients := dict "matchLabels" ($policy.clientLabels | default (dict "sidekey/client" "true")) }}
+{{- if $policy.wholeNamespaces }}
+{{- if has .Release.Namespace $namespaces }}
+{{- fail "networkPolicy.wholeNamespaces would shut sidekey in too; set clientNamespaces to other namespaces than its own" }}
+{{- end }}
+{{- $clients = dict }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -23,8 +31,7 @@ spec:
         - namespaceSelector:
             matchExpressions:
               - { key: kubernetes.io/metadata.name, operator: In, values: {{ toJson $namespaces }} }
-          podSelector:
-            matchLabels: {{ toJson $policy.clientLabels }}
+          podSelector: {{ toJson $clients }}
         {{- with $policy.callers }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -47,8 +54,7 @@ metadata:
   labels:
     {{- include "sidekey.labels" $ | nindent 4 }}
 spec:
-  podSelector:
-    matchLabels: {{ toJson $policy.clientLabels }}
+  podSelector: {{ toJson $clients }}
   policyTypes: [Egress]
   egress:
     - ports: [{ port: 6280 }]

@@ -4,6 +4,8 @@ metadata:
   {{- include "sidekey.metadata" . | nindent 2 }}
 spec:
   maxUnavailable: {{ .Values.maxUnavailable }}
+  # Replicas that cannot start must not hold up a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       {{- include "sidekey.selector" . | nindent 6 }}

@@ -6,6 +6,11 @@ metadata:
 spec:
   type: {{ .Values.service.type }}
   sessionAffinity: {{ .Values.service.sessionAffinity }}
+  {{- if eq .Values.service.sessionAffinity "ClientIP" }}
+  # The most allowed. After the default three hours, a quiet client would lose its replica.
+  sessionAffinityConfig:
+    clientIP: { timeoutSeconds: 86400 }
+  {{- end }}
   {{- if ne .Values.service.type "ClusterIP" }}
   # Keeps the client's address, which the affinity goes by.
   externalTrafficPolicy: Local
