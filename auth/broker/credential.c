@@ -61,6 +61,30 @@ void ticket_wake_all(struct ticket_queue *queue, const struct error *failure)
         ticket_wake(TAILQ_FIRST(queue), failure);
 }
 
+int64_t ticket_hold_left_ms(const struct ticket *ticket)
+{
+    int64_t hold_ms = ticket->credential->holder->realm->config->sign_in.hold_ms;
+
+    return ticket->waiting_since_ms + hold_ms - clock_wall_ms();
+}
+
+/* Waiters are nearly always in order of age, but one that has changed queues is not. */
+int64_t ticket_wake_overdue(struct ticket_queue *queue, const struct error *failure)
+{
+    int64_t soonest = 0;
+
+    for (struct ticket *ticket = TAILQ_FIRST(queue), *next; ticket != NULL; ticket = next) {
+        int64_t left = ticket_hold_left_ms(ticket);
+
+        next = TAILQ_NEXT(ticket, link);
+        if (left <= 0)
+            ticket_wake(ticket, failure);
+        else if (soonest == 0 || left < soonest)
+            soonest = left;
+    }
+    return soonest;
+}
+
 static void token_clear(struct token *token)
 {
     kept_grant_release(token->kept);
@@ -138,12 +162,8 @@ void credential_set_pass(struct credential *credential, struct pass *pass)
 static void revoke_all(struct credential *credential, const char *detail)
 {
     if (credential->token.grant.id != NULL)
-        realm_report(credential->holder->realm, (struct auth_event){
-                                                    .step = AUTH_STEP_SIGN_OUT,
-                                                    .server = holder_name(credential->holder),
-                                                    .caller = holder_caller(credential->holder),
-                                                    .detail = detail,
-                                                });
+        holder_report(credential->holder,
+                      (struct auth_event){.step = AUTH_STEP_SIGN_OUT, .detail = detail});
     for (struct ticket *ticket = TAILQ_FIRST(&credential->resting), *next; ticket != NULL;
          ticket = next) {
         next = TAILQ_NEXT(ticket, link);

@@ -114,6 +114,13 @@ void ticket_move(struct ticket *ticket, struct ticket_queue *queue);
 void ticket_wake(struct ticket *ticket, const struct error *failure);
 void ticket_wake_all(struct ticket_queue *queue, const struct error *failure);
 
+/* How much longer it may wait for a person, by signIn.holdSeconds. */
+int64_t ticket_hold_left_ms(const struct ticket *ticket);
+
+/* Wakes those who have no time left. Returns the time until the next has none, or 0 if none stays.
+ */
+int64_t ticket_wake_overdue(struct ticket_queue *queue, const struct error *failure);
+
 /* The lane must have no attempt. `ahead` keeps it from involving a person. */
 void lane_start(struct lane *lane, struct order order, bool ahead);
 void lane_join(struct lane *lane, struct ticket *ticket);

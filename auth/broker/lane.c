@@ -21,27 +21,16 @@ static bool has_callers(const struct lane *lane)
     return lane->credential->holder->realm->has_callers;
 }
 
-/* Waiters are nearly always in order of age, but one that has changed lanes is not. */
 static void check_hold(void *arg)
 {
     struct lane *lane = arg;
-    int64_t hold_ms = lane->credential->holder->realm->config->sign_in.hold_ms;
-    int64_t now = clock_wall_ms(), soonest = INT64_MAX;
 
     if (has_callers(lane)) /* since a reload, for the sign-in would not have begun */
         defer_to_operator(lane, lane->sign_in);
-    for (struct ticket *ticket = TAILQ_FIRST(&lane->waiters), *next; ticket != NULL;
-         ticket = next) {
-        int64_t left = ticket->waiting_since_ms + hold_ms - now;
 
-        next = TAILQ_NEXT(ticket, link);
-        if (left <= 0)
-            ticket_wake(ticket, lane->sign_in);
-        else if (left < soonest)
-            soonest = left;
-    }
-    if (soonest != INT64_MAX)
-        timer_start(&lane->hold, soonest, check_hold, lane);
+    int64_t next_ms = ticket_wake_overdue(&lane->waiters, lane->sign_in);
+    if (next_ms > 0)
+        timer_start(&lane->hold, next_ms, check_hold, lane);
 }
 
 void lane_join(struct lane *lane, struct ticket *ticket)

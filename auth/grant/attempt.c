@@ -7,12 +7,10 @@
 #include "auth/oauth/discovery/lookup.h"
 #include "auth/oauth/id_token.h"
 #include "auth/oauth/registration.h"
-#include "auth/oauth/scope.h"
 #include "auth/oauth/token/device.h"
 #include "auth/signin/signin.h"
 #include "base/event/child.h"
 #include "base/event/clock.h"
-#include "base/text/text.h"
 
 static const struct error stopped = {
     .reason = REASON_AUTHORIZATION_FAILED,
@@ -28,15 +26,13 @@ void attempt_begin_step(struct attempt *a, enum auth_step step)
 static void report(const struct attempt *a, const char *detail, const struct error *failure,
                    bool refused)
 {
-    realm_report(a->realm, (struct auth_event){
-                               .step = a->step,
-                               .server = holder_name(a->holder),
-                               .caller = holder_caller(a->holder),
-                               .detail = detail,
-                               .failure = failure,
-                               .refused = refused,
-                               .duration_ms = clock_steady_ms() - a->step_began_ms,
-                           });
+    holder_report(a->holder, (struct auth_event){
+                                 .step = a->step,
+                                 .detail = detail,
+                                 .failure = failure,
+                                 .refused = refused,
+                                 .duration_ms = clock_steady_ms() - a->step_began_ms,
+                             });
 }
 
 void attempt_report(struct attempt *a, const char *format, ...)
@@ -194,7 +190,7 @@ void attempt_fail_at(struct attempt *a, const char *step, const struct error *fa
 }
 
 /* A grant from another issuer is as good as none: nothing of it may go to the new one. */
-static void read_held(struct attempt *a)
+void attempt_read_held(struct attempt *a)
 {
     const struct provider *provider = a->authority.provider;
     struct grant grant = holder_grant(a->holder);
@@ -211,7 +207,7 @@ static void on_synced(const struct error *failure, void *arg)
     struct attempt *a = arg;
 
     (void)failure; /* the store keeps what it could not write, and has said so */
-    read_held(a);
+    attempt_read_held(a);
     a->then(a);
 }
 
@@ -249,108 +245,9 @@ void attempt_claim(struct attempt *a, attempt_step *then)
     claim_start(&a->claim, a->holder->slot, on_claimed, a);
 }
 
-/* An ID token is only a means to a mint, so one that is about to expire is renewed first. */
-static bool is_usable(const struct attempt *a, const struct grant *grant)
-{
-    if (a->holder->server != NULL || grant->refresh_token == NULL)
-        return grant->token != NULL && clock_wall_ms() < grant_expiry(grant);
-    return (a->holder->config->idp.subject_token == SUBJECT_REFRESH_TOKEN &&
-            !a->order.for_id_token) ||
-           (grant->token != NULL && clock_wall_ms() < grant_renewal_time(grant));
-}
-
-bool attempt_is_filled(const struct attempt *a)
-{
-    struct grant grant = holder_grant(a->holder);
-
-    return is_usable(a, &grant) && !text_equal(grant.id, a->order.replaces) &&
-           scope_covers(grant.asked, a->order.scope) && grant.authorized_ms >= a->order.since_ms;
-}
-
-static bool can_refresh(const struct attempt *a)
-{
-    return a->held.refresh_token != NULL && a->order.scope == NULL && a->order.since_ms == 0;
-}
-
-static void on_id_token_file(const char *token, const struct error *failure, void *arg)
-{
-    struct attempt *a = arg;
-
-    a->file = NULL;
-    if (token == NULL) {
-        attempt_fail_for(a, CAUSE_ID_TOKEN_FILE, NULL, failure);
-        return;
-    }
-    holder_set_file_token(a->holder, token);
-    attempt_end(a, OUTCOME_OBTAINED, NULL);
-}
-
-static void choose_grant(struct attempt *a)
-{
-    const struct holder *holder = a->holder;
-
-    read_held(a);
-    authority_set_terms(a);
-    if (holder->slot == NULL)
-        a->file =
-            token_file_read(holder->config->idp.id_token_file, "idTokenFile", on_id_token_file, a);
-    else if (attempt_is_filled(a))
-        attempt_conclude(a, OUTCOME_OBTAINED, NULL);
-    else if (holder->idp != NULL)
-        ema_start(a);
-    else if (!holder_signs_in(holder))
-        machine_start(a);
-    else if (can_refresh(a))
-        refresh_start(a);
-    else
-        prompt_start(a);
-}
-
-/* Whoever wants the IdP session also needs to know the IdP, even if the session is in order. */
-static void on_record_read(struct attempt *a)
-{
-    bool silent = !holder_signs_in(a->holder) || can_refresh(a);
-    struct error rejection;
-
-    if (attempt_is_filled(a) && a->holder->server != NULL)
-        attempt_conclude(a, OUTCOME_OBTAINED, NULL);
-    else if (!a->order.manner.by_person && holder_is_rejected(a->holder, &rejection))
-        attempt_conclude(a, OUTCOME_FAILED, &rejection);
-    else if (!silent && !attempt_is_filled(a))
-        prompt_start(a);
-    else if (a->authority.provider == NULL)
-        authority_find(a, choose_grant);
-    else
-        choose_grant(a);
-}
-
-static void claim_and_grant(struct attempt *a)
-{
-    attempt_claim(a, on_record_read);
-}
-
-static void after_helper(struct attempt *a)
-{
-    if (a->order.headers_only)
-        attempt_conclude(a, OUTCOME_OBTAINED, NULL);
-    else if (a->holder->headers.authorizes)
-        attempt_conclude(a, OUTCOME_NEEDLESS, NULL);
-    else if (a->holder->slot == NULL)
-        authority_find(a, choose_grant);
-    else if (a->order.probe != NULL)
-        authority_probe(a, claim_and_grant);
-    else
-        claim_and_grant(a);
-}
-
 static void begin(void *arg)
 {
-    struct attempt *a = arg;
-
-    if (a->holder->headers.helper_due)
-        helper_run(a, after_helper);
-    else
-        after_helper(a);
+    choice_start(arg);
 }
 
 static void on_holder_changed(void *arg)

@@ -1,24 +1,21 @@
 #include "auth/grant/grant.h"
 
+#include "auth/oauth/token/client.h"
 #include "base/event/clock.h"
 #include "base/text/field.h"
 #include "base/text/json.h"
-#include "base/text/text.h"
 
 enum { RENEWAL_MARGIN_MAX_MS = 2 * 60 * 1000, RENEWAL_MARGIN_DIVISOR = 3 };
 
-const char *client_auth_to_text(enum client_auth auth)
+const char *account_in(const json_t *claims)
 {
-    return auth != CLIENT_AUTH_AUTO ? client_auth_names[auth] : NULL;
-}
+    static const char *const names[] = {"email", "preferred_username", "sub"};
 
-enum client_auth client_auth_from_text(const char *text)
-{
-    for (size_t i = 0; client_auth_names[i] != NULL; i++) {
-        if (text_equal(client_auth_names[i], text))
-            return (enum client_auth)i;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (json_text(claims, names[i]) != NULL)
+            return json_text(claims, names[i]);
     }
-    return CLIENT_AUTH_AUTO;
+    return NULL;
 }
 
 static int64_t time_in(const json_t *json, const char *key)

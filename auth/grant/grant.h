@@ -57,8 +57,7 @@ int64_t grant_renewal_time(const struct grant *grant);
 /* Whether it still serves, or can be made to without a person. */
 bool grant_is_alive(const struct grant *grant);
 
-/* The names of RFC 7591. CLIENT_AUTH_AUTO has none, and stands for any that is unknown. */
-const char *client_auth_to_text(enum client_auth auth);
-enum client_auth client_auth_from_text(const char *text);
+/* A name to show from a token's claims, or NULL. */
+const char *account_in(const json_t *claims);
 
 #endif

@@ -163,7 +163,7 @@ const char *holder_name(const struct holder *holder);
 /* The id of the caller whose it is, or NULL. */
 const char *holder_caller(const struct holder *holder);
 
-/* A name to show from a token's claims, or NULL. */
-const char *account_in(const json_t *claims);
+/* As realm_report(), in the name of its entry and its caller. */
+void holder_report(const struct holder *holder, struct auth_event event);
 
 #endif

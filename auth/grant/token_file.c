@@ -4,6 +4,7 @@
 
 #include "auth/oauth/token/reply.h"
 #include "base/event/reading.h"
+#include "base/text/field.h"
 
 struct token_file {
     char *path;
@@ -13,22 +14,13 @@ struct token_file {
     struct reading *reading;
 };
 
-static bool is_one_token(struct span text)
-{
-    for (size_t i = 0; i < text.len; i++) {
-        if (text.ptr[i] <= ' ' || text.ptr[i] > '~')
-            return false;
-    }
-    return text.len > 0;
-}
-
 static void on_read(int result, struct span contents, void *arg)
 {
     struct token_file *file = arg;
     struct span text = span_trim(contents);
 
     file->reading = NULL;
-    if (result == 0 && is_one_token(text)) {
+    if (result == 0 && field_is_one_word(text, TOKEN_MAX)) {
         SCOPED char *token = xstrndup(text.ptr, text.len);
         file->done(token, NULL, file->arg);
     } else {

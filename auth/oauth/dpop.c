@@ -3,6 +3,7 @@
 #include "auth/jose/jwt.h"
 #include "base/event/clock.h"
 #include "base/system/crypto.h"
+#include "base/text/field.h"
 
 enum { NONCE_MAX = 1024, PROOF_ID_BYTES = 16 };
 
@@ -23,12 +24,8 @@ bool dpop_take_nonce(char **nonce, const struct headers *headers)
 {
     struct span value = span_of(headers_get(headers, "dpop-nonce"));
 
-    if (value.len == 0 || value.len > NONCE_MAX)
+    if (!field_is_one_word(value, NONCE_MAX))
         return false;
-    for (size_t i = 0; i < value.len; i++) {
-        if ((unsigned char)value.ptr[i] <= ' ' || (unsigned char)value.ptr[i] > '~')
-            return false;
-    }
     secret_replace(nonce, value.ptr);
     return true;
 }

@@ -3,24 +3,19 @@
 #include <stdlib.h>
 
 #include "auth/jose/jwt.h"
+#include "auth/oauth/token/client.h"
+#include "auth/oauth/token/request.h"
 #include "auth/oauth/wire.h"
 #include "base/event/loop.h"
 #include "base/text/json.h"
-#include "base/text/text.h"
-
-#define GRANT_DEVICE "urn:ietf:params:oauth:grant-type:device_code"
 
 enum { CREDENTIAL_MAX = 8192 };
 
-/* In order of preference: a program on a laptop has no better place for a secret than its tokens.
- */
-static const struct {
-    const char *name;
-    enum client_auth auth;
-} methods[] = {
-    {"none", CLIENT_AUTH_NONE},
-    {"client_secret_basic", CLIENT_AUTH_SECRET_BASIC},
-    {"client_secret_post", CLIENT_AUTH_SECRET_POST},
+/* In order of preference: a laptop has no better place for a secret than for its tokens. */
+static const enum client_auth methods[] = {
+    CLIENT_AUTH_NONE,
+    CLIENT_AUTH_SECRET_BASIC,
+    CLIENT_AUTH_SECRET_POST,
 };
 
 struct registration {
@@ -34,13 +29,13 @@ struct registration {
     void *arg;
 };
 
-static const char *choose_method(const struct provider *provider)
+static enum client_auth choose_method(const struct provider *provider)
 {
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        if (provider_lists(provider, "token_endpoint_auth_methods_supported", methods[i].name))
-            return methods[i].name;
+        if (provider_takes_auth(provider, methods[i]))
+            return methods[i];
     }
-    return "none";
+    return CLIENT_AUTH_NONE;
 }
 
 static char *describe_client(const struct registration_request *request)
@@ -48,19 +43,20 @@ static char *describe_client(const struct registration_request *request)
     const struct provider *provider = request->provider;
     const char *scope = request->scope != NULL && *request->scope ? request->scope : NULL;
     bool browser = request->redirect_uri != NULL;
-    json_t *grants = json_pack("[s]", browser ? "authorization_code" : GRANT_DEVICE);
+    json_t *grants =
+        json_pack("[s]", browser ? "authorization_code" : GRANT_TYPE_URN("device_code"));
 
     /* Some servers refuse a whole registration for naming a grant that they lack. */
     if (json_array_size(json_object_get(provider->metadata, "grant_types_supported")) == 0 ||
         provider_lists(provider, "grant_types_supported", "refresh_token"))
         json_array_append_new(grants, json_string("refresh_token"));
 
-    json_auto_t *client =
-        json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:s, s:s*}", "client_name", "sidekey",
-                  "software_version", SIDEKEY_VERSION, "application_type", "native",
-                  "redirect_uris", json_pack("[s*]", request->redirect_uri), "grant_types", grants,
-                  "response_types", json_pack("[s*]", browser ? "code" : NULL),
-                  "token_endpoint_auth_method", choose_method(provider), "scope", scope);
+    json_auto_t *client = json_pack(
+        "{s:s, s:s, s:s, s:o, s:o, s:o, s:s, s:s*}", "client_name", "sidekey", "software_version",
+        SIDEKEY_VERSION, "application_type", "native", "redirect_uris",
+        json_pack("[s*]", request->redirect_uri), "grant_types", grants, "response_types",
+        json_pack("[s*]", browser ? "code" : NULL), "token_endpoint_auth_method",
+        client_auth_to_text(choose_method(provider)), "scope", scope);
     return json_dumps(client, JSON_COMPACT);
 }
 
@@ -94,9 +90,9 @@ static bool read_method(const json_t *reply, struct registered_client *client)
     const char *name = json_text(reply, "token_endpoint_auth_method");
 
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        if (text_equal(name, methods[i].name)) {
+        if (client_auth_from_text(name) == methods[i]) {
             /* Some servers fill in the RFC's default method, and issue no secret for it. */
-            client->auth = client->secret != NULL ? methods[i].auth : CLIENT_AUTH_NONE;
+            client->auth = client->secret != NULL ? methods[i] : CLIENT_AUTH_NONE;
             return true;
         }
     }

@@ -24,3 +24,12 @@ bool field_value_is_valid(struct span value)
     }
     return true;
 }
+
+bool field_is_one_word(struct span text, size_t max)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        if ((unsigned char)text.ptr[i] <= ' ' || (unsigned char)text.ptr[i] > '~')
+            return false;
+    }
+    return text.len > 0 && text.len <= max;
+}

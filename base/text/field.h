@@ -10,4 +10,7 @@ bool field_name_is_valid(struct span name);
 /* No line break, NUL or other control character but tab. */
 bool field_value_is_valid(struct span value);
 
+/* From 1 to `max` visible ASCII characters, as a token or a nonce in a header must be. */
+bool field_is_one_word(struct span text, size_t max);
+
 #endif

@@ -160,28 +160,13 @@ static struct approval *approval_for(struct credential *credential, const char *
     return asked != NULL || count == APPROVALS_MAX ? asked : put_question(credential, added);
 }
 
-static int64_t hold_left_ms(const struct ticket *ticket)
-{
-    return ticket->waiting_since_ms + timing_of(ticket->credential)->hold_ms - clock_wall_ms();
-}
-
 static void check_holds(void *arg)
 {
     struct approval *approval = arg;
-    int64_t soonest = INT64_MAX;
+    int64_t next_ms = ticket_wake_overdue(&approval->waiters, NULL);
 
-    for (struct ticket *ticket = TAILQ_FIRST(&approval->waiters), *next; ticket != NULL;
-         ticket = next) {
-        int64_t left = hold_left_ms(ticket);
-
-        next = TAILQ_NEXT(ticket, link);
-        if (left <= 0)
-            ticket_wake(ticket, NULL);
-        else if (left < soonest)
-            soonest = left;
-    }
-    if (soonest != INT64_MAX)
-        timer_start(&approval->hold, soonest, check_holds, approval);
+    if (next_ms > 0)
+        timer_start(&approval->hold, next_ms, check_holds, approval);
 }
 
 /* The command is for pasting into a shell, and the scope is the server's text. */
@@ -223,7 +208,7 @@ static enum passage confirm(struct ticket *ticket, struct error *err)
         return PASSAGE_GRANTED;
     if (ticket->waiting_since_ms == 0)
         ticket->waiting_since_ms = clock_wall_ms();
-    if (hold_left_ms(ticket) <= 0)
+    if (ticket_hold_left_ms(ticket) <= 0)
         return ask_for_approval(ticket, approval->question.link, err);
     ticket_move(ticket, &approval->waiters);
     if (!timer_running(&approval->hold))

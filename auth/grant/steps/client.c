@@ -2,6 +2,7 @@
  * Who we are to the provider: the configured client, else one that was registered earlier, else the
  * client ID metadata document, else a new registration.
  */
+#include "auth/oauth/token/client.h"
 #include "auth/grant/steps/steps.h"
 #include "auth/oauth/registration.h"
 #include "auth/signin/signin.h"

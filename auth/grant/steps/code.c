@@ -46,10 +46,7 @@ static void on_exchanged(const struct token_reply *reply, void *arg)
 
 static void exchange(struct attempt *a)
 {
-    if (a->holder->server != NULL) {
-        attempt_report(a, "signed in at %s", a->authority.provider->issuer);
-        attempt_begin_step(a, AUTH_STEP_ACCESS_TOKEN);
-    }
+    prompt_report_success(a);
     token_send(a,
                TOKEN_FIELDS({"grant_type", "authorization_code"}, {"code", a->flow.code},
                             {"code_verifier", signin_verifier(a->flow.signin)},

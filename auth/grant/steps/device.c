@@ -24,10 +24,7 @@ static void on_polled(const struct token_reply *reply, void *arg)
     a->flow.device = NULL;
     attempt_announce(a, NULL);
     if (token_reply_ok(reply)) {
-        if (a->holder->server != NULL) {
-            attempt_report(a, "signed in at %s", a->authority.provider->issuer);
-            attempt_begin_step(a, AUTH_STEP_ACCESS_TOKEN);
-        }
+        prompt_report_success(a);
         token_keep(a, reply, "for the device's sign-in");
     } else if (prompt_drop_offline(a, reply->refusal)) {
         ask(a);

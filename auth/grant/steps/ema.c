@@ -14,7 +14,6 @@
 #include "base/text/json.h"
 #include "base/text/text.h"
 
-#define TOKEN_TYPE_URN(name) "urn:ietf:params:oauth:token-type:" name
 #define LEG_2 "the token exchange at the IdP (leg 2)"
 #define LEG_3 "redeeming the ID-JAG at the authorization server (leg 3)"
 

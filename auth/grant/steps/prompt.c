@@ -162,6 +162,15 @@ void prompt_show(struct attempt *a, struct prompt prompt)
     }
 }
 
+/* A sign-in at the IdP is reported later, once its ID token says whose it is. */
+void prompt_report_success(struct attempt *a)
+{
+    if (a->holder->server == NULL)
+        return;
+    attempt_report(a, "signed in at %s", a->authority.provider->issuer);
+    attempt_begin_step(a, AUTH_STEP_ACCESS_TOKEN);
+}
+
 static void end_flow(struct attempt *a, const struct error *failure)
 {
     struct flow *flow = &a->flow;

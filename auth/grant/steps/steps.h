@@ -1,6 +1,6 @@
 /*
  * The inside of an attempt. It runs one step at a time, and each step ends by starting another or
- * by concluding the attempt:
+ * by concluding the attempt. choice.c picks the branch:
  *
  *   helper - claim - authority -+- ema ------------------------+- token
  *                               +- machine --------------------+
@@ -14,8 +14,6 @@
 
 #include "auth/grant/attempt.h"
 #include "auth/oauth/token/request.h"
-
-#define GRANT_TYPE_URN(name) "urn:ietf:params:oauth:grant-type:" name
 
 typedef void attempt_step(struct attempt *a);
 
@@ -111,15 +109,15 @@ struct attempt {
 
 /* attempt.c */
 
+/* Copies the holder's grant to `held`, unless it is from another issuer than the authority. */
+void attempt_read_held(struct attempt *a);
+
 /* Each of these brings `held` up to date before `then`. */
 void attempt_claim(struct attempt *a, attempt_step *then);
 void attempt_sync(struct attempt *a, attempt_step *then); /* it saves `changes` too */
 
 /* Takes `value`. NULL removes the member. */
 void attempt_change(struct attempt *a, const char *member, json_t *value);
-
-/* Whether the holder now has what was ordered. */
-bool attempt_is_filled(const struct attempt *a);
 
 void attempt_begin_step(struct attempt *a, enum auth_step step);
 void attempt_report(struct attempt *a, const char *format, ...) PRINTF_LIKE(2);
@@ -140,6 +138,12 @@ void attempt_fail(struct attempt *a, enum reason reason, const char *format, ...
 void attempt_fail_at(struct attempt *a, const char *step, const struct error *failure);
 void attempt_fail_for(struct attempt *a, enum cause cause, const char *seen,
                       const struct error *failure);
+
+/* choice.c */
+void choice_start(struct attempt *a);
+
+/* Whether the holder now has what was ordered. */
+bool attempt_is_filled(const struct attempt *a);
 
 /* helper.c */
 void helper_run(struct attempt *a, attempt_step *then);
@@ -189,6 +193,7 @@ void refresh_start(struct attempt *a);
 void prompt_start(struct attempt *a);
 void prompt_on_change(struct attempt *a);
 void prompt_show(struct attempt *a, struct prompt prompt);
+void prompt_report_success(struct attempt *a);
 const char *prompt_title(const struct attempt *a);
 
 /* With offline_access where that is in order. Free it. */

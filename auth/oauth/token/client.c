@@ -6,14 +6,33 @@
 #include "base/event/clock.h"
 #include "base/system/crypto.h"
 #include "base/text/form.h"
-
-#define METHODS "token_endpoint_auth_methods_supported"
+#include "base/text/text.h"
 
 enum {
     BASIC_MAX = 16 * 1024,
     ASSERTION_SECONDS = 120,
     ASSERTION_ID_BYTES = 16,
 };
+
+const char *client_auth_to_text(enum client_auth auth)
+{
+    return auth != CLIENT_AUTH_AUTO ? client_auth_names[auth] : NULL;
+}
+
+enum client_auth client_auth_from_text(const char *text)
+{
+    for (size_t i = 0; client_auth_names[i] != NULL; i++) {
+        if (text_equal(client_auth_names[i], text))
+            return (enum client_auth)i;
+    }
+    return CLIENT_AUTH_AUTO;
+}
+
+bool provider_takes_auth(const struct provider *provider, enum client_auth auth)
+{
+    return provider_lists(provider, "token_endpoint_auth_methods_supported",
+                          client_auth_to_text(auth));
+}
 
 enum client_auth client_choose_auth(const struct client_config *client,
                                     const struct provider *provider, enum client_auth learned)
@@ -26,12 +45,13 @@ enum client_auth client_choose_auth(const struct client_config *client,
         return CLIENT_AUTH_NONE;
     if (learned == CLIENT_AUTH_SECRET_BASIC || learned == CLIENT_AUTH_SECRET_POST)
         return learned;
-    if (provider_lists(provider, METHODS, "client_secret_basic"))
+    if (provider_takes_auth(provider, CLIENT_AUTH_SECRET_BASIC))
         return CLIENT_AUTH_SECRET_BASIC;
-    if (provider_lists(provider, METHODS, "client_secret_post"))
+    if (provider_takes_auth(provider, CLIENT_AUTH_SECRET_POST))
         return CLIENT_AUTH_SECRET_POST;
     /* Some servers issue a secret to every client and then accept none. */
-    return provider_lists(provider, METHODS, "none") ? CLIENT_AUTH_NONE : CLIENT_AUTH_SECRET_BASIC;
+    return provider_takes_auth(provider, CLIENT_AUTH_NONE) ? CLIENT_AUTH_NONE
+                                                           : CLIENT_AUTH_SECRET_BASIC;
 }
 
 enum client_auth client_other_auth(const struct client_config *client, enum client_auth refused)

@@ -7,6 +7,13 @@
 #include "config/config.h"
 #include "net/http/headers.h"
 
+/* The names of RFC 7591. CLIENT_AUTH_AUTO has none, and stands for any that is unknown. */
+const char *client_auth_to_text(enum client_auth auth);
+enum client_auth client_auth_from_text(const char *text);
+
+/* Whether its metadata lists the method. */
+bool provider_takes_auth(const struct provider *provider, enum client_auth auth);
+
 /* Never CLIENT_AUTH_AUTO. */
 enum client_auth client_choose_auth(const struct client_config *client,
                                     const struct provider *provider, enum client_auth learned);

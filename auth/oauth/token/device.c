@@ -92,7 +92,7 @@ static void poll_now(void *arg)
         return;
     }
     request.fields =
-        TOKEN_FIELDS({"grant_type", "urn:ietf:params:oauth:grant-type:device_code"},
+        TOKEN_FIELDS({"grant_type", GRANT_TYPE_URN("device_code")},
                      {"device_code", grant->device_code}, {"resource", grant->resource});
     grant->call = token_call_start(grant->outbound, &request, on_polled, grant);
 }

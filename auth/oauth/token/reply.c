@@ -6,6 +6,7 @@
 #include "auth/oauth/scope.h"
 #include "auth/oauth/wire.h"
 #include "base/event/clock.h"
+#include "base/text/field.h"
 #include "base/text/form.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
@@ -25,15 +26,6 @@ static json_t *parse_body(const struct fetch_result *answer)
     bool known = json_text(form, "access_token") != NULL || json_text(form, "error") != NULL ||
                  json_text(form, "device_code") != NULL;
     return known ? json_incref(form) : NULL;
-}
-
-static bool is_visible_ascii(const char *text, size_t max)
-{
-    for (const char *p = text; *p != '\0'; p++) {
-        if ((unsigned char)*p <= ' ' || (unsigned char)*p > '~')
-            return false;
-    }
-    return strlen(text) <= max;
 }
 
 /* A gateway's {"error": "Forbidden"} or {"error": "Bad Gateway"} is not OAuth, and ends no grant.
@@ -137,7 +129,7 @@ static const char *token_in(const json_t *holder, const char *name)
 {
     const char *token = json_text(holder, name);
 
-    return token != NULL && is_visible_ascii(token, TOKEN_MAX) ? token : NULL;
+    return field_is_one_word(span_of(token), TOKEN_MAX) ? token : NULL;
 }
 
 static void read_tokens(struct token_reply *reply, const json_t *holder, enum token_want want)

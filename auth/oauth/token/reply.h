@@ -7,7 +7,8 @@
 #include "config/config.h"
 #include "net/outbound/fetch.h"
 
-#define TOKEN_TYPE_ID_JAG "urn:ietf:params:oauth:token-type:id-jag"
+#define TOKEN_TYPE_URN(name) "urn:ietf:params:oauth:token-type:" name
+#define TOKEN_TYPE_ID_JAG TOKEN_TYPE_URN("id-jag")
 
 enum { TOKEN_MAX = 32 * 1024 };
 

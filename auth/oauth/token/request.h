@@ -10,6 +10,8 @@
 #include "auth/oauth/discovery/provider.h"
 #include "auth/oauth/token/reply.h"
 
+#define GRANT_TYPE_URN(name) "urn:ietf:params:oauth:grant-type:" name
+
 struct token_field {
     const char *name, *value; /* a NULL value leaves the field out */
 };

@@ -1,6 +1,6 @@
 /* Describing holders whose records have been read. Nothing here is a secret. */
-#ifndef AUTH_BROKER_STATUS_H
-#define AUTH_BROKER_STATUS_H
+#ifndef AUTH_BROKER_ACCOUNT_STATUS_H
+#define AUTH_BROKER_ACCOUNT_STATUS_H
 
 #include "auth/grant/holder.h"
 

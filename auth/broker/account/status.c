@@ -1,4 +1,4 @@
-#include "auth/broker/status.h"
+#include "auth/broker/account/status.h"
 
 #include <time.h>
 

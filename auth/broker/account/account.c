@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "auth/broker/account/status.h"
 #include "auth/broker/internal.h"
-#include "auth/broker/status.h"
 #include "auth/grant/ceiling.h"
 #include "auth/store/turn.h"
 #include "base/event/clock.h"
