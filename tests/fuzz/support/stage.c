@@ -12,7 +12,7 @@
 #include "proxy/proxy.h"
 #include "tests/fuzz/support/pace.h"
 
-enum { DESCRIPTORS_MAX = 128, ENDING_ROUNDS = 12, ENDING_ROUND_MS = 20 * 1000 };
+enum { DESCRIPTORS_MAX = 128, ENDING_ROUNDS = 8, ENDING_ROUND_MS = 40 * 1000 };
 
 struct peers stage_clients, stage_servers;
 

@@ -177,7 +177,8 @@ static bool matches(const char *pattern, const char *text, enum syntax syntax, e
             REQUIRE(matched || fnmatch(pattern, text, FNM_CASEFOLD) != 0);
     }
     if (matched && leaning == LEAN_STRICT)
-        REQUIRE(glob_may_match(&glob, span_head(span_of(text), 3), SPAN("")));
+        REQUIRE(globs_may_match(&(struct globs){true, 1, &glob}, span_head(span_of(text), 3),
+                                SPAN("")));
     term_free(&term);
     arena_free(&arena);
     return matched;

@@ -43,8 +43,8 @@ void target_setup(void)
 static bool may_go_upstream(struct header field)
 {
     static const char *const names[] = {
-        "host",   "x-key",         "user-agent",  "content-length", "content-type",
-        "accept", "last-event-id", "traceparent", "tracestate",     "baggage",
+        "host",          "x-key",       "user-agent", "content-length", "content-type",    "accept",
+        "last-event-id", "traceparent", "tracestate", "baggage",        "accept-encoding",
     };
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {

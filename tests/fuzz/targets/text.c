@@ -16,6 +16,7 @@
 #include "tests/fuzz/support/fuzz.h"
 
 #define SECRET "a-secret-of-the-client"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { SMALL_HOLD = 24 };
 
@@ -56,7 +57,7 @@ static void put_event(struct buf *out, struct span block)
     REQUIRE(span_equal(span_trim(again.data), span_trim(event.data)));
 }
 
-/* Feeds `stream` in pieces whose sizes are the bytes of `cuts`, or whole. No byte may be lost. */
+/* Feeds `stream` in pieces whose sizes are the bytes of `cuts`, or whole. Only a mark is lost. */
 static void read_stream(struct span stream, struct span cuts, size_t hold_max, struct buf *events)
 {
     SCOPED_BUF passed = buf_with_limit(stream.len);
@@ -80,6 +81,8 @@ static void read_stream(struct span stream, struct span cuts, size_t hold_max, s
         }
         REQUIRE(piece.len == 0 && reader.held.len <= hold_max);
     }
+    if (passed.len > 0 && span_starts(stream, BYTE_ORDER_MARK))
+        stream = span_skip(stream, strlen(BYTE_ORDER_MARK));
     buf_add(&passed, buf_span(&reader.held));
     REQUIRE(!passed.failed && span_equal(buf_span(&passed), stream));
     sse_reader_reset(&reader);

@@ -194,6 +194,12 @@ static void check_head(const struct transcript *heard)
     REQUIRE(text_equal(headers_get(headers, "x-content-type-options"), "nosniff"));
 }
 
+/* A call may then wait for ever, since it is the client's turn. */
+static bool client_was_asked(void)
+{
+    return some_server_said("input_required");
+}
+
 /* With the server gone, each request has had one answer, or has seen its connection cut. */
 static void check_client(size_t index)
 {
@@ -206,16 +212,16 @@ static void check_client(size_t index)
     for (; transcript_next(&heard, HTTP_RESPONSE); count++) {
         check_head(&heard);
         count_answers(&heard, sent[index], index + 1);
-        REQUIRE(heard.is_whole || !is_post || !conn_is_open(&client->conn));
+        REQUIRE(heard.is_whole || !is_post || !conn_is_open(&client->conn) || client_was_asked());
     }
-    REQUIRE(count == 1 || (count == 0 && hung_up));
+    REQUIRE(count == 1 || (count == 0 && (hung_up || client_was_asked())));
 }
 
 /* Where sidekey owns the session it reads every message, so it can be held to more. */
 static void check_listener(void)
 {
     struct transcript heard = {.rest = buf_span(&listener->heard)};
-    bool may_lack = hung_up || was_sent('k') || was_sent('d');
+    bool may_lack = hung_up || client_was_asked() || was_sent('k') || was_sent('d');
 
     while (transcript_next(&heard, HTTP_RESPONSE)) {
         for (size_t i = (size_t)(listener - stage_clients.all); i < stage_clients.count; i++) {
