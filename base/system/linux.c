@@ -35,6 +35,13 @@ void linux_heap_trim(void)
     malloc_trim(0);
 }
 
+size_t linux_heap_in_use(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+
+    return heap.uordblks + heap.hblkhd;
+}
+
 static bool unix_peer_uid(int fd, uid_t *uid)
 {
     struct ucred peer;

@@ -12,6 +12,10 @@ size_t linux_block_size(void *ptr);
 void linux_heap_retain(void);
 void linux_heap_trim(void);
 
+/* How many bytes of the heap are allocated. Unlike resident memory, this falls when they are freed.
+ */
+size_t linux_heap_in_use(void);
+
 /*
  * The user who owns the other end of a Unix socket, or of a TCP connection from this network
  * namespace. False if the peer is elsewhere or has already closed.

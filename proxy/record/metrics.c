@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <uthash.h>
 
+#include "base/system/linux.h"
+
 enum {
     LABELS_MAX = 3,
     LABEL_TEXT_MAX = 256,
@@ -42,6 +44,7 @@ static const struct family {
     [METRIC_AUDIT_BACKLOG] = {"audit_backlog_bytes", "gauge", "Audit lines not yet written.", {0}},
     [METRIC_AUDIT_FAILING] = {"audit_failing", "gauge", "1 while audit writes fail or stall.", {0}},
     [METRIC_AUDIT_LOST] = {"audit_lost_lines_total", "counter", "Audit lines dropped.", {0}},
+    [METRIC_HEAP] = {"heap_bytes", "gauge", "Heap memory in use.", {0}},
 };
 
 static const int64_t bounds_us[] = {
@@ -172,6 +175,7 @@ static void put_family(struct buf *out, enum metric metric)
 
 void metrics_render(struct buf *out)
 {
+    metrics_set(METRIC_HEAP, (int64_t)linux_heap_in_use());
     buf_puts(out, "# HELP sidekey_build_info The version that is running.\n"
                   "# TYPE sidekey_build_info gauge\n"
                   "sidekey_build_info{version=\"" SIDEKEY_VERSION "\"} 1\n");
