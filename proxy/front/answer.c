@@ -3,13 +3,17 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/system/crypto.h"
 #include "base/text/field.h"
 #include "base/text/text.h"
+#include "proxy/message/lexer.h"
 #include "proxy/message/reply.h"
 #include "proxy/record/record.h"
 #include "proxy/seal.h"
 
-enum { DEFAULT_RETRY_SECONDS = 5, HOP_NAMES_MAX = 1024 };
+enum { DEFAULT_RETRY_SECONDS = 5, HOP_NAMES_MAX = 1024, LABEL_BYTES = 12 };
+
+#define LABEL_PREFIX "sidekey."
 
 static bool is_trace_context(struct span name)
 {
@@ -59,9 +63,27 @@ static void pass(const struct headers *from, struct headers *to, bool (*allowed)
     }
 }
 
+void label_client(struct http_request *request)
+{
+    SCOPED char *random = random_token(LABEL_BYTES);
+    SCOPED char *label = xasprintf(LABEL_PREFIX "%s", random);
+
+    headers_put(&request->answer_headers, SESSION_HEADER, label);
+}
+
+bool has_client_label(const struct http_request *request)
+{
+    return span_starts(span_of(headers_get(&request->headers, SESSION_HEADER)), LABEL_PREFIX);
+}
+
+const char *client_session_of(const struct http_request *request)
+{
+    return has_client_label(request) ? NULL : headers_get(&request->headers, SESSION_HEADER);
+}
+
 struct span upstream_session_of(const struct http_request *request)
 {
-    struct span session = span_of(headers_get(&request->headers, SESSION_HEADER));
+    struct span session = span_of(client_session_of(request));
 
     return caller_of(request) != NULL ? seal_contents(session) : session;
 }
@@ -158,6 +180,12 @@ static bool can_renew(const struct http_request *request)
     return span_starts(span_of(headers_get(&request->headers, "user-agent")), "sidekey/");
 }
 
+/* The body of a refusal may have been cut, or have been too slow or too large to gather. */
+static bool has_whole_json(const struct outcome *outcome)
+{
+    return headers_have_type(outcome->headers, "application/json") && lexer_is_json(outcome->body);
+}
+
 void answer_outcome(struct http_request *request, const struct message *message,
                     const struct outcome *outcome)
 {
@@ -170,7 +198,7 @@ void answer_outcome(struct http_request *request, const struct message *message,
     if (outcome->kind == OUTCOME_REFUSED) {
         status = outcome->status;
         pass_answer_headers(request, outcome->headers, &headers);
-        if (outcome->rpc_error.len > 0 || headers_have_type(outcome->headers, "application/json")) {
+        if (outcome->rpc_error.len > 0 || has_whole_json(outcome)) {
             answer_json(request, status, &headers, outcome->body);
             return;
         }

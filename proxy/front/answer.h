@@ -7,6 +7,18 @@
 
 #define SESSION_HEADER "mcp-session-id"
 
+/*
+ * A server without sessions leaves nothing to tell its clients apart by, and they all count their
+ * requests from the same start. So the answer to `initialize` gets a label in place of a session
+ * id. The client repeats it, which shows whose call a cancellation means. Nothing is kept under it,
+ * and no server sees it.
+ */
+void label_client(struct http_request *request);
+bool has_client_label(const struct http_request *request);
+
+/* The server's session id as the client knows it, which with callers is sealed. Or NULL. */
+const char *client_session_of(const struct http_request *request);
+
 /* The request's session id as the server knows it. Its `ptr` is NULL if there is none. */
 struct span upstream_session_of(const struct http_request *request);
 

@@ -11,4 +11,10 @@ json_t *id_set_of(const struct message *batch);
 
 bool id_set_has(const json_t *ids, struct span id);
 
+/* Removes one use of the id, and returns whether there was one. */
+bool id_set_take(json_t *ids, struct span id);
+
+/* The same for each answer in a server's message or batch. Returns how many there were. */
+unsigned id_set_take_answered(json_t *ids, struct span text);
+
 #endif

@@ -40,6 +40,14 @@ static inline bool lexer_take(struct lexer *lx, char wanted)
 MUST_CHECK bool lexer_key(struct lexer *lx, struct span *key);
 MUST_CHECK bool lexer_value(struct lexer *lx);
 
+/* Whether the text is one valid value, with nothing but white space around it. */
+static inline bool lexer_is_json(struct span text)
+{
+    struct lexer lx = lexer_over(text);
+
+    return lexer_value(&lx) && lexer_peek(&lx) == '\0' && lx.at == lx.end;
+}
+
 /* Takes one character from the inside of a valid string, undoing any escape. */
 uint32_t lexer_take_char(struct span *inside);
 

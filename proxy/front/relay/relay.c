@@ -50,7 +50,7 @@ static bool is_get(const struct relay *relay)
 /* As the client knows it, so with callers it is sealed, and what is kept under it never crosses. */
 static const char *session_of(const struct relay *relay)
 {
-    return headers_get(&relay->request->headers, SESSION_HEADER);
+    return client_session_of(relay->request);
 }
 
 static void note_success(struct relay *relay, const struct headers *answer)
@@ -79,6 +79,8 @@ static void note_success(struct relay *relay, const struct headers *answer)
         affinity_note_post(&route->affinity, session);
     if (message_is_handshake(relay->message))
         route->dialect = DIALECT_STREAMABLE;
+    if (message_is_handshake(relay->message) && session == NULL)
+        label_client(relay->request);
 }
 
 static void on_begin(struct exchange *x, const struct trip_head *head, bool is_stream)
@@ -226,10 +228,18 @@ const struct exchange_events relay_exchange_events = {on_begin, on_data, on_idle
 /* Another's id looks like one that has ended, which also has the client start its own. */
 static bool has_foreign_session(const struct http_request *request, const struct route *route)
 {
-    const char *session = headers_get(&request->headers, SESSION_HEADER);
+    const char *session = client_session_of(request);
 
     return session != NULL && caller_of(request) != NULL &&
            !seal_is_valid(span_of(session), route, caller_of(request));
+}
+
+/* Only a whole event shows which of a batch's requests it answers: the id may come last. */
+static size_t event_hold_max(const struct route *route, const struct message *message, bool sifts)
+{
+    bool is_batch = message != NULL && message->kind == MESSAGE_BATCH;
+
+    return sifts || is_batch ? strainer_hold_max(route) : EVENT_HOLD_MAX;
 }
 
 void relay_start(struct http_request *request, struct route *route, const struct message *message,
@@ -238,6 +248,10 @@ void relay_start(struct http_request *request, struct route *route, const struct
     if (has_foreign_session(request, route)) {
         answer_rejected(request, 404, RPC_INVALID_REQUEST,
                         "you have no such session; start another with initialize");
+        return;
+    }
+    if (strcmp(request->method, "DELETE") == 0 && has_client_label(request)) {
+        answer_json(request, 200, NULL, SPAN("")); /* the server has no session to end */
         return;
     }
     if (message != NULL && message->kind != MESSAGE_REQUEST &&
@@ -250,7 +264,7 @@ void relay_start(struct http_request *request, struct route *route, const struct
 
     *relay = (struct relay){.request = request, .guests = guests, .message = &no_message};
     relay->sifts = checkpoint_sifts(route, message);
-    sse_reader_init(&relay->events, relay->sifts ? strainer_hold_max(route) : EVENT_HOLD_MAX);
+    sse_reader_init(&relay->events, event_hold_max(route, message, relay->sifts));
     request->on_gone = relay_free;
     request->on_drained = on_client_drained;
     request->arg = relay;

@@ -1,4 +1,5 @@
 /* Keeps a call that its client has cancelled from being sent, or replayed. */
+#include "base/text/text.h"
 #include "proxy/front/answer.h"
 #include "proxy/front/relay/state.h"
 #include "proxy/message/id_set.h"
@@ -9,14 +10,21 @@ static bool holds_request(const struct relay *relay, struct span id)
 {
     if (relay->message->kind == MESSAGE_BATCH)
         return id_set_has(relay->batch_ids, id);
-    return relay->message->kind == MESSAGE_REQUEST &&
+
+    /* MCP forbids cancelling `initialize`, whose sender has no session yet to be known by. */
+    return relay->message->kind == MESSAGE_REQUEST && !message_is_handshake(relay->message) &&
            lexer_same(relay->message->members[MEMBER_ID], id);
+}
+
+static bool have_one_sender(const struct http_request *a, const struct http_request *b)
+{
+    return text_equal(headers_get(&a->headers, SESSION_HEADER),
+                      headers_get(&b->headers, SESSION_HEADER));
 }
 
 /* Returns whether that settles it: the call was here, and the server has never seen it. */
 static bool withdraw_call(const struct http_request *request, struct route *route, struct span id)
 {
-    struct span session = upstream_session_of(request);
     bool found = false, sent = false;
     struct exchange *x;
 
@@ -26,7 +34,7 @@ static bool withdraw_call(const struct http_request *request, struct route *rout
             continue;
         if (x->phase >= PHASE_RELAYING) {
             sent = true; /* perhaps by another session, but that is no longer known */
-        } else if (span_equal(span_of(headers_get(&x->headers, SESSION_HEADER)), session)) {
+        } else if (have_one_sender(relay_of(x)->request, request)) {
             found = true;
             sent |= exchange_is_sent(x);
             exchange_withdraw(x);

@@ -1,3 +1,4 @@
+#include "proxy/exchange/refusal.h"
 #include "tests/unit/proxy/rig.h"
 
 #define RPC_ERROR(id) "{'jsonrpc':'2.0','id':" #id ",'error':{'code':-32603,'message':'no'}}"
@@ -63,6 +64,28 @@ TEST(exchange, an_html_404_keeps_its_status_and_loses_its_page)
     cr_assert_null(strstr(client_await(client), "<script>"));
     cr_assert_eq(client->status, 404);
     cr_assert_str_eq(client_header(client, "content-type"), "application/json");
+    rig_free(rig);
+}
+
+TEST(exchange, a_refusal_whose_json_is_not_all_there_gets_a_whole_error)
+{
+    enum { CUT, EMPTY, TOO_LARGE, CASES };
+    struct rig *rig = rig_start(NULL);
+
+    for (int how = 0; how < CASES; how++) {
+        struct client *client = rig_post(rig, NULL, CALL(1));
+        struct held *held = rig_next(rig);
+        SCOPED_HEADERS headers = {0};
+
+        headers_put(&headers, "content-type", "application/json");
+        http_begin(held->request, 404, &headers, HTTP_LENGTH_UNKNOWN);
+        if (how != EMPTY)
+            held_write(held, text_of("{'error':'%0*d", how == CUT ? 1 : 2 * REFUSAL_BODY_MAX, 0));
+        if (how != TOO_LARGE)
+            (how == CUT ? held_cut : held_end)(held);
+        assert_contains(client_await(client), "\"id\":1,\"error\":{\"code\":-31000");
+        cr_assert_eq(client->status, 404);
+    }
     rig_free(rig);
 }
 
