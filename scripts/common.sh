@@ -17,6 +17,25 @@ build() {
     cmake --build --preset "$1"
 }
 
+# run_unit_tests PRESET: runs them at the debug level, and searches what they show for secrets.
+run_unit_tests() {
+    local log=build/$1/unit-tests.log transcript=$PWD/build/$1/unit-tests.transcript
+    : >"$transcript"
+    TEST_LOG_LEVEL=debug TEST_TRANSCRIPT=$transcript "build/$1/bin/unit-tests" 2>&1 |
+        tee "$log" | sed -E '/^[0-9T:-]+Z (debug|info|warn) /d'
+    # Criterion has passed a test by the time its process exits and looks for leaks.
+    if grep -qE 'Sanitizer|runtime error:' "$log"; then
+        die "a sanitizer reported an error above"
+    fi
+    node tests/interop/harness/search-unit-tests.js "$transcript" "$log"
+}
+
+# run_interop_tests PRESET
+run_interop_tests() {
+    SIDEKEY=${SIDEKEY:-$PWD/build/$1/bin/sidekey} node --test --test-reporter=spec \
+        --test-timeout=300000 --test-concurrency="$(nproc)" 'tests/interop/**/*.test.js'
+}
+
 # run_stages ALL [STAGE...]: calls stage_NAME for each stage named, or for every word of ALL.
 # A failed stage does not hide the ones after it.
 run_stages() {

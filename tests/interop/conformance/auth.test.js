@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
+import { findSecret, noteSecrets } from "../harness/secrets.js";
 import { clientScenarios, runSuite } from "./suite.js";
 
 // The suite hands this to a shell.
@@ -25,6 +26,9 @@ for (const scenario of scenarios) {
     assert.deepEqual(faults, [], `${JSON.stringify(faults, null, 2)}\n${driverErrors}`);
     // Where a client is meant to give up, the suite forgives any exit code, even after a crash.
     assert.match(driverOutput, /^driver passed$/m, driverErrors);
+    // Only the suite's record tells which codes and tokens its servers gave out.
+    noteSecrets(checks);
+    assert.equal(findSecret(driverErrors), undefined, driverErrors);
     assert.equal(program.status, 0, program.output);
     assert.ok(checks.some(({ status }) => status === "SUCCESS"));
   });

@@ -9,6 +9,7 @@ import { after } from "node:test";
 import { chromium } from "playwright-core";
 import { listen } from "./http.js";
 import { defer, scratchDirectory } from "./scope.js";
+import { findSecret } from "./secrets.js";
 import { PATIENCE_MS } from "./until.js";
 
 const MAX_FORMS = 6;
@@ -85,6 +86,7 @@ export class Person {
     for (let forms = 0; forms < MAX_FORMS; forms++) {
       const submit = page.locator("button[type=submit]").first();
       if ((await submit.count()) === 0) {
+        assert.equal(findSecret(await page.content()), undefined, "the last page shows a secret");
         return { url: page.url(), text: await page.locator("body").innerText() };
       }
       if (await page.locator("[name=login]").count()) {

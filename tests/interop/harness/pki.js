@@ -6,6 +6,7 @@ import { isIP } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { scratchDirectory } from "./scope.js";
+import { noteSecret } from "./secrets.js";
 
 const NEW_CERTIFICATE = "req -x509 -days 1 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256";
 
@@ -17,7 +18,9 @@ export async function createAuthority(scope) {
     const [certFile, keyFile] = ["crt", "key"].map((kind) => join(directory, `${name}.${kind}`));
     const identity = ["-subj", `/CN=${name}`, "-out", certFile, "-keyout", keyFile];
     await promisify(execFile)("openssl", [...NEW_CERTIFICATE.split(" "), ...identity, ...options]);
-    return { certFile, keyFile, cert: await readFile(certFile), key: await readFile(keyFile) };
+    const key = await readFile(keyFile);
+    noteSecret(key.toString());
+    return { certFile, keyFile, cert: await readFile(certFile), key };
   }
 
   const root = await certificate("private-ca");

@@ -2,16 +2,21 @@
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { FRONT_TRUST } from "./http2.js";
+import { Outputs } from "./outputs.js";
 import { Program } from "./program.js";
 import { defer, scratchDirectory } from "./scope.js";
-import { findSecret, noteSecrets } from "./secrets.js";
+import { findSecret, noteSecret, noteSecrets } from "./secrets.js";
 
 const SANITIZED = resolve(import.meta.dirname, "../../../build/sanitize/bin/sidekey");
 const SANITIZER_REPORT = /Sanitizer|runtime error:/;
+const FILES_WITH_SECRETS = [
+  ".config/sidekey/mcp.json",
+  ".config/sidekey/client.json",
+  ".local/state/sidekey/oauth.json",
+];
 const PRIVATE = { mode: 0o600 };
 
 /** One user's sidekey: a home directory with its files, and the processes that share them. */
@@ -22,6 +27,10 @@ export class Sidekey {
   latest;
   /** @type {string[]} Added to every command line. */
   options = [];
+  /** @type {string[]} Put before it: a program that runs the rest. */
+  launcher = [];
+  /** @type {WeakMap<Program, Outputs>} */
+  #outputs = new WeakMap();
 
   /**
    * @param {import("./scope.js").Scope} scope
@@ -34,6 +43,7 @@ export class Sidekey {
     const home = await scratchDirectory(scope);
     const config = join(home, ".config/sidekey");
     const signIn = { redirectUri: "http://127.0.0.1:0/oauth/callback", holdSeconds: 55 };
+    noteSecrets({ servers, client });
     await mkdir(config, { recursive: true });
     await writeFile(join(config, "mcp.json"), JSON.stringify({ mcpServers: servers }), PRIVATE);
     await writeFile(
@@ -59,28 +69,31 @@ export class Sidekey {
 
   /** How to start a command, in the shape that the SDK's stdio transport takes. */
   commandLine(...args) {
+    const [command, ...before] = [...this.launcher, this.binary];
     return {
-      command: this.binary,
-      args: [...args, ...this.options, "--log-level", this.logLevel],
+      command,
+      args: [...before, ...args, ...this.options, "--log-level", this.logLevel],
       env: this.env,
     };
   }
 
   /**
-   * At the end of the scope: stops the process, then fails if it tripped a sanitizer, printed a
-   * secret or did not exit 0.
+   * At the end of the scope: stops the process, then fails if it tripped a sanitizer, showed a
+   * secret anywhere or did not exit 0.
    * @param {import("node:child_process").ChildProcess} child
    * @param {(program: Program) => Promise<unknown>} [stop]
    */
   supervise(child, stop = (program) => program.stop()) {
     const program = (this.latest = new Program(child));
+    const outputs = new Outputs();
+    this.#outputs.set(program, outputs);
     defer(this.scope, async () => {
+      if (program.status === undefined) await outputs.readPages();
       await stop(program);
       // node:test reports only a test's first error, so the log goes out before any verdict.
       if (this.scope.error) this.scope.diagnostic(`${program}\n${program.stderr.slice(-6000)}`);
-      await this.#noteStoredSecrets();
       assert.doesNotMatch(program.stderr, SANITIZER_REPORT, program.stderr);
-      assert.equal(findSecret(program.output), undefined, `${program} printed a secret`);
+      await this.#assertDiscreet(program, outputs);
       assert.equal(program.status, 0, program.stderr);
     });
     return program;
@@ -107,22 +120,35 @@ export class Sidekey {
   async serve(address = "127.0.0.1:0") {
     const program = this.start("serve", "--listen", address);
     const [, origin] = await program.waitFor(() => /^listening on (\S+)\n/.exec(program.stdout));
+    // A benchmark runs at another level, and must not pay for this.
+    if (this.logLevel === "debug") this.#outputs.get(program).overhear(origin);
     return { program, origin, url: (name, path = "mcp") => `${origin}/${name}/${path}` };
   }
 
-  async #noteStoredSecrets() {
-    const store = join(this.home, ".local/state/sidekey/oauth.json");
-    if (existsSync(store)) noteSecrets(JSON.parse(await readFile(store, "utf8")));
+  async #assertDiscreet(program, outputs) {
+    for (const name of FILES_WITH_SECRETS) {
+      // A test may have removed or spoilt the file.
+      const contents = readFile(join(this.home, name), "utf8").then(JSON.parse);
+      noteSecrets(await contents.catch(() => ({})));
+    }
+    outputs.add("its output", program.output);
+    await outputs.readAudit(program.child.spawnargs);
+    for (const [place, text] of outputs) {
+      const secret = findSecret(text);
+      assert.equal(secret, undefined, `${program} showed a secret in ${place}: ${secret}`);
+    }
   }
 }
 
 /**
- * Writes a file that only this user can read, and returns its path.
+ * Writes a file that only this user can read, and returns its path. Unless it holds JSON, what it
+ * holds counts as a secret.
  * @param {import("./scope.js").Scope} scope
  * @param {string} contents
  */
 export async function secretFile(scope, contents) {
   const path = join(await scratchDirectory(scope), "secret");
+  if (!String(contents).startsWith("{")) noteSecret(String(contents));
   await writeFile(path, contents, PRIVATE);
   return path;
 }

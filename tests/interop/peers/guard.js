@@ -3,6 +3,7 @@
 import { text } from "node:stream/consumers";
 import { listen, sendJson } from "../harness/http.js";
 import { frontFor } from "../harness/http2.js";
+import { noteSecrets } from "../harness/secrets.js";
 
 const METADATA = "/.well-known/oauth-protected-resource";
 
@@ -50,6 +51,7 @@ export class Guard {
   }
 
   async #serve(request, response) {
+    noteSecrets(request.headers);
     if (request.url.startsWith(METADATA)) {
       const metadata = { resource: this.url, authorization_servers: [this.authority.issuer] };
       return sendJson(response, 200, metadata);

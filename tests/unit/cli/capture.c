@@ -7,6 +7,7 @@
 #include "base/system/file.h"
 #include "cli/dispatch.h"
 #include "tests/unit/support/support.h"
+#include "tests/unit/support/transcript.h"
 
 enum { WORDS_MAX = 32, OUTPUT_MAX = 64 * 1024 };
 
@@ -30,6 +31,7 @@ static const char *restore(FILE *stream, int saved, const char *name)
     dup2(saved, fileno(stream));
     close(saved);
     cr_assert_eq(file_read(scratch_path(name), &text), 0);
+    transcript_public(buf_span(&text));
     return text_of("%s", buf_text(&text));
 }
 

@@ -6,6 +6,7 @@
 #include "base/system/endpoint.h"
 #include "tests/unit/support/mock.h"
 #include "tests/unit/support/support.h"
+#include "tests/unit/support/transcript.h"
 
 enum { ANSWER_MAX = 256 * 1024 * 1024 };
 
@@ -30,6 +31,7 @@ static void on_data(struct conn *conn, struct span bytes)
 {
     struct client *client = CONTAINER_OF(conn, struct client, conn);
 
+    transcript_public(bytes);
     while (bytes.len > 0) {
         enum http_parse result = http_parser_feed(&client->parser, &bytes);
         cr_assert(result == HTTP_PARSE_MORE || result == HTTP_PARSE_DONE,

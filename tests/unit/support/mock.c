@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tests/unit/support/support.h"
+#include "tests/unit/support/transcript.h"
 
 enum { MOCK_BODY_MAX = 64 * 1024 * 1024, MOCK_ROUTES_MAX = 256 };
 
@@ -41,7 +42,10 @@ const char *dumped(json_t *value)
 
 void reply_json(struct http_request *request, int status, const char *json)
 {
-    http_reply(request, status, NULL, "application/json", span_of(quoted(json)));
+    struct span body = span_of(quoted(json));
+
+    transcript_private(body);
+    http_reply(request, status, NULL, "application/json", body);
 }
 
 static void record(struct mock *mock, const struct http_request *request)
@@ -54,6 +58,11 @@ static void record(struct mock *mock, const struct http_request *request)
     headers_add_all(&call->headers, &request->headers);
     call->body = buf_with_limit(MOCK_BODY_MAX);
     buf_add(&call->body, buf_span(&request->body));
+    transcript_private(buf_span(&request->body));
+    HEADERS_FOREACH(field, &request->headers) {
+        SCOPED char *line = xasprintf("%s: %s", field.name.ptr, field.value.ptr);
+        transcript_private(span_of(line));
+    }
     mock->calls = xreallocarray(mock->calls, mock->call_count + 1, sizeof(struct mock_call *));
     mock->calls[mock->call_count++] = call;
 }

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/runtime.h"
 #include "base/system/file.h"
+#include "tests/unit/support/transcript.h"
 
 enum { PATIENCE_MS = 30 * 1000, TURN_MS = 2, DEADLINE_SECONDS = 120 };
 
@@ -84,6 +85,7 @@ const char *scratch_file(const char *name, const char *contents)
 {
     const char *path = scratch_path(name);
 
+    transcript_private(span_of(contents));
     cr_assert_eq(file_replace(path, span_of(contents)), 0, "cannot write %s", path);
     return path;
 }
