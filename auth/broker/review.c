@@ -3,10 +3,11 @@
 #include "auth/jose/jwt.h"
 #include "auth/oauth/dpop.h"
 #include "auth/oauth/scope.h"
+#include "auth/oauth/wire.h"
 #include "base/event/clock.h"
 #include "base/text/json.h"
 
-enum { QUOTE_MAX = 200, GATEWAY_QUOTE_MAX = 800 };
+enum { QUOTE_MAX = 200 };
 
 static void report(const struct credential *credential, const char *detail,
                    const struct error *failure)
@@ -82,21 +83,27 @@ static void explain_without_oauth(const struct credential *credential,
     }
 }
 
-/* A server may quote the token back. */
-static const char *reason_given(const struct token *token, const struct challenge *challenge)
+/* A server may quote back the token or a configured header, or a part of one. Free it. */
+static char *reason_given(const struct credential *credential, const struct challenge *challenge,
+                          size_t max)
 {
     const char *reason = challenge->description != NULL ? challenge->description : challenge->error;
+    json_auto_t *sent = json_array();
 
-    if (reason == NULL ||
-        (token->grant.token != NULL && strstr(reason, token->grant.token) != NULL))
-        return "no reason given";
-    return reason;
+    if (reason == NULL)
+        return xstrdup("no reason given");
+    json_array_append_new(sent, json_string_nocheck(credential->token.grant.token));
+    HEADERS_FOREACH(field, &credential->holder->headers.set) {
+        if (field.value.len >= REVEALING_LEN)
+            json_array_append_new(sent, json_string_nocheck(field.value.ptr));
+    }
+    return answer_quote_up_to(max, reason, sent);
 }
 
-static void explain_rejection(const struct token *token, const struct challenge *challenge,
-                              struct error *err)
+static void explain_rejection(const struct credential *credential, struct error *err)
 {
-    const struct grant *grant = &token->grant;
+    const struct grant *grant = &credential->token.grant;
+    SCOPED char *reason = reason_given(credential, &credential->holder->challenge, QUOTE_MAX);
     json_auto_t *claims = jwt_peek_claims(grant->token);
     SCOPED_BUF audience = buf_with_limit(QUOTE_MAX);
 
@@ -104,10 +111,10 @@ static void explain_rejection(const struct token *token, const struct challenge 
         json_put(&audience, json_object_get(claims, "aud"));
     error_set(
         err, REASON_TOKEN_REJECTED,
-        "the server refused a token that was issued just now (%.*s); its issuer is %s, its "
+        "the server refused a token that was issued just now (%s); its issuer is %s, its "
         "audience %s and its scope \"%.*s\", and it was asked for the resource %s; check that "
         "the server trusts that issuer, and try oauth.audience, oauth.resource or oauth.scopes",
-        QUOTE_MAX, reason_given(token, challenge), grant->issuer,
+        reason, grant->issuer,
         audience.len > 0 && !audience.failed ? buf_text(&audience) : "unknown", QUOTE_MAX,
         grant->granted != NULL ? grant->granted : "",
         grant->resource != NULL ? grant->resource : "(none)");
@@ -116,12 +123,12 @@ static void explain_rejection(const struct token *token, const struct challenge 
 static void explain_gateway_rejection(const struct credential *credential, struct error *err)
 {
     const struct holder *holder = credential->holder;
+    SCOPED char *reason = reason_given(credential, &holder->challenge, LONG_QUOTE_MAX);
 
     error_set(err, REASON_TOKEN_REJECTED,
-              "the gateway refused your ID token (%.*s); check that it has the same IdP and "
+              "the gateway refused your ID token (%s); check that it has the same IdP and "
               "clientId as client.json here%s",
-              GATEWAY_QUOTE_MAX, reason_given(&credential->token, &holder->challenge),
-              holder->idp->slot == NULL ? ", and that idTokenFile is kept current" : "");
+              reason, holder->idp->slot == NULL ? ", and that idTokenFile is kept current" : "");
     if (holder->idp->slot == NULL)
         error_diagnose(err, CAUSE_ID_TOKEN_FILE, NULL);
 }
@@ -130,13 +137,12 @@ static enum ticket_verdict judge_token(const struct ticket *ticket, struct error
 {
     struct credential *credential = ticket->credential;
     struct token *token = &credential->token;
-    const struct challenge *challenge = &credential->holder->challenge;
 
     if (clock_steady_ms() < token->trial_until_ms) {
         if (holder_is_gateway(credential->holder))
             explain_gateway_rejection(credential, err);
         else
-            explain_rejection(token, challenge, err);
+            explain_rejection(credential, err);
         token->rejected = true;
         token->trial_until_ms = 0;
         setbacks_add_rejection(&credential->setbacks, err);
@@ -161,10 +167,15 @@ static enum ticket_verdict review_demand(struct ticket *ticket, struct challenge
         explain_without_oauth(credential, challenge, err);
         return new_headers ? VERDICT_NEW_TOKEN : VERDICT_FAIL;
     }
+
+    /* A token that has been replaced is no longer known, so it could not be hidden. */
+    SCOPED char *reason = ticket->token_sent == 0 || carried_current_token(ticket)
+                              ? reason_given(credential, challenge, QUOTE_MAX)
+                              : xstrdup("the last had just been replaced");
     error_set(err, REASON_TOKEN_REJECTED,
-              "the server refused each token that it was sent (%.*s); check that it trusts the "
+              "the server refused each token that it was sent (%s); check that it trusts the "
               "authorization server that it names",
-              QUOTE_MAX, reason_given(&credential->token, challenge));
+              reason);
     if (ticket->token_sent == 0 && !credential->holder->challenged)
         report(credential, "the server asks for a token", NULL);
     holder_set_challenge(credential->holder, challenge, reach);

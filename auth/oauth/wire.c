@@ -1,12 +1,13 @@
 #include "auth/oauth/wire.h"
 
+#include <sys/param.h>
+
 #include "base/text/form.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
 
 enum {
     QUOTE_MAX = 400,
-    REVEALING_LEN = 8, /* so long a run of a secret is hidden wherever it appears */
     ESCAPED_MAX = 256 * 1024,
 };
 
@@ -41,23 +42,23 @@ char *answer_describe(const struct fetch_result *answer)
                      answer->status == 403 ? ", probably from a firewall" : "");
 }
 
-static void mark_secret(bool hidden[QUOTE_MAX], struct span text, struct span secret)
+static void mark_secret(bool hidden[LONG_QUOTE_MAX], struct span text, struct span secret)
 {
     size_t run = secret.len < REVEALING_LEN ? secret.len : REVEALING_LEN;
 
-    for (size_t at = 0; run > 0 && at < QUOTE_MAX && at + run <= text.len; at++) {
+    for (size_t at = 0; run > 0 && at < LONG_QUOTE_MAX && at + run <= text.len; at++) {
         if (memmem(secret.ptr, secret.len, text.ptr + at, run) == NULL)
             continue;
-        for (size_t i = at; i < at + run && i < QUOTE_MAX; i++)
+        for (size_t i = at; i < at + run && i < LONG_QUOTE_MAX; i++)
             hidden[i] = true;
     }
 }
 
-char *answer_quote(const char *text, const json_t *secrets)
+char *answer_quote_up_to(size_t max, const char *text, const json_t *secrets)
 {
-    struct span whole = span_of(text), shown = span_head(whole, QUOTE_MAX);
-    struct buf quote = buf_with_limit(QUOTE_MAX * sizeof "[hidden]");
-    bool hidden[QUOTE_MAX] = {0};
+    struct span whole = span_of(text), shown = span_head(whole, MIN(max, LONG_QUOTE_MAX));
+    struct buf quote = buf_with_limit(LONG_QUOTE_MAX * sizeof "[hidden]");
+    bool hidden[LONG_QUOTE_MAX] = {0};
 
     for (size_t i = 0; i < json_array_size(secrets); i++) {
         const char *secret = json_string_value(json_array_get(secrets, i));
@@ -87,6 +88,11 @@ enum cause oauth_error_cause(const json_t *object)
         return CAUSE_RESOURCE_REFUSED;
     return text_equal(json_text(object, "error"), "invalid_scope") ? CAUSE_SCOPE_REFUSED
                                                                    : CAUSE_UNKNOWN;
+}
+
+char *answer_quote(const char *text, const json_t *secrets)
+{
+    return answer_quote_up_to(QUOTE_MAX, text, secrets);
 }
 
 static const char *hint_for(const json_t *object)

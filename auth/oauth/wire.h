@@ -6,6 +6,11 @@
 
 #include "net/outbound/fetch.h"
 
+enum {
+    LONG_QUOTE_MAX = 800,
+    REVEALING_LEN = 8, /* so long a run of a secret is hidden wherever it appears */
+};
+
 /*
  * Starts the headers of a request to `url`: Accept, `content_type` unless it is NULL, and the
  * server's configured headers if `url` is on the origin of `server`. Both of those may be NULL.
@@ -24,6 +29,9 @@ NEVER_NULL char *answer_describe(const struct fetch_result *answer);
  * or NULL), whole or in part, as servers like to quote what they refuse. Free it.
  */
 NEVER_NULL char *answer_quote(const char *text, const json_t *secrets);
+
+/* The same, from at most `max` bytes of the text, and never more than LONG_QUOTE_MAX. */
+NEVER_NULL char *answer_quote_up_to(size_t max, const char *text, const json_t *secrets);
 
 /* The `error` and `error_description` of `object`, quoted, and the fix if one is known. Free it. */
 NEVER_NULL char *oauth_error_describe(const json_t *object, const json_t *secrets);
