@@ -47,24 +47,37 @@ static bool breaks_idp(const struct config *old, const struct config *next, stru
     return true;
 }
 
-bool context_reload(struct context *context, struct error *err)
+static struct config *load_successor(const struct context *context, struct error *err)
 {
     struct config *config = config_load(context->sources, err);
 
     if (config == NULL)
-        return false;
+        return NULL;
 
     struct outbound_options network = outbound_options_of(config);
     if (!policies_survive(context->config, config, err) ||
         breaks_idp(context->config, config, err) ||
         !outbound_configure(context->outbound, &network, err)) {
         config_release(config);
-        return false;
+        return NULL;
     }
-    broker_reconfigure(context->broker, config);
-    config_release(context->config);
-    context->config = config;
-    return true;
+    return config;
+}
+
+bool context_reload(struct context *context, struct error *err)
+{
+    struct config *config = load_successor(context, err);
+    bool worked = config != NULL;
+
+    /* A new deny must not wait for someone to mend another file. */
+    if (!worked)
+        config = config_renew_policies(context->config, context->sources);
+    if (config != NULL) {
+        broker_reconfigure(context->broker, config);
+        config_release(context->config);
+        context->config = config;
+    }
+    return worked;
 }
 
 static void on_settled(void *arg)

@@ -37,7 +37,10 @@ static inline struct outbound_options outbound_options_of(const struct config *c
 /* On failure there is nothing to close. */
 MUST_CHECK bool context_open(struct context *context, struct error *err);
 
-/* Reads the files again and replaces `config`. On failure all stays as it was. */
+/*
+ * Reads the files again and replaces `config`. On failure the settings stay as they were, but
+ * `config` is still replaced if there is a sound policy to put over them.
+ */
 MUST_CHECK bool context_reload(struct context *context, struct error *err);
 
 /*

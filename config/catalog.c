@@ -3,9 +3,12 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "config/policy/policy.h"
+
 struct catalog {
     struct arena arena;
-    json_t *positions; /* a hash table from each name to its index in `servers` */
+    json_t *positions;     /* a hash table from each name to its index in `servers` */
+    struct config *lender; /* see catalog_borrow() */
 };
 
 struct config *catalog_new(void)
@@ -16,6 +19,38 @@ struct config *catalog_new(void)
     config->catalog = xcalloc(1, sizeof *config->catalog);
     config->catalog->positions = json_object();
     return config;
+}
+
+struct config *catalog_borrow(struct config *old)
+{
+    struct config *lender = old->catalog->lender != NULL ? old->catalog->lender : old;
+    struct config *config = xmalloc(sizeof *config);
+
+    *config = *lender;
+    config->references = 1;
+    config->policy_count = 0;
+    config->catalog = xmalloc(sizeof *config->catalog);
+    *config->catalog = (struct catalog){.positions = json_incref(lender->catalog->positions),
+                                        .lender = config_retain(lender)};
+    config->servers = NULL;
+    if (lender->server_count > 0)
+        config->servers = xreallocarray(NULL, lender->server_count, sizeof *config->servers);
+    for (size_t i = 0; i < lender->server_count; i++) {
+        config->servers[i] = lender->servers[i];
+        config->servers[i].config = config;
+        policies_unbind(&config->servers[i]);
+    }
+    if (lender->chosen != NULL)
+        config->chosen = config->servers + (lender->chosen - lender->servers);
+    return config;
+}
+
+void catalog_borrow_policy(struct config *config, const struct policy *policy)
+{
+    if (policy == NULL)
+        return;
+    config_retain(policy->owner);
+    config->policies[config->policy_count++] = policy;
 }
 
 struct arena *catalog_pool(struct config *config)
@@ -77,10 +112,16 @@ void config_release(struct config *config)
 {
     if (config == NULL || --config->references > 0)
         return;
-    for (size_t i = 0; i < config->server_count; i++)
-        url_free(config->servers[i].url);
+    if (config->catalog->lender != NULL) {
+        for (size_t i = 0; i < config->policy_count; i++)
+            config_release(config->policies[i]->owner);
+        config_release(config->catalog->lender);
+    } else {
+        for (size_t i = 0; i < config->server_count; i++)
+            url_free(config->servers[i].url);
+        free(config->skipped.items);
+    }
     free(config->servers);
-    free(config->skipped.items);
     json_decref(config->catalog->positions);
     arena_free(&config->catalog->arena);
     free(config->catalog);

@@ -8,6 +8,15 @@
 /* Empty, with one reference. */
 NEVER_NULL struct config *catalog_new(void);
 
+/*
+ * Has the settings and entries of `old`, but neither its policies nor what they did to the entries.
+ * It keeps the config that read them alive, and no other.
+ */
+NEVER_NULL struct config *catalog_borrow(struct config *old);
+
+/* Adds a policy to a borrowed config, which retains its owner. Accepts NULL. */
+void catalog_borrow_policy(struct config *config, const struct policy *policy);
+
 /* Owns every string and list in the config. */
 struct arena *catalog_pool(struct config *config);
 

@@ -223,6 +223,12 @@ struct config_sources {
 /* NULL if a file as a whole is unusable. A broken entry only gets its `problem`. */
 struct config *config_load(const struct config_sources *sources, struct error *err);
 
+/*
+ * For when a load has failed: `old` under each policy as it is now, or as it was if that file is
+ * broken or gone. NULL if no policy could be read.
+ */
+struct config *config_renew_policies(struct config *old, const struct config_sources *sources);
+
 struct config *config_retain(struct config *config);
 
 /* Accepts NULL. */

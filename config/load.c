@@ -78,21 +78,30 @@ static bool load_file(const struct file_kind *kind, const char *given, const cha
     return reader.mistake == NULL;
 }
 
-static bool load_policies(const struct config_sources *sources, struct config *config,
-                          struct error *err)
+static bool load_policy(const struct config_sources *sources, bool is_system, struct config *config,
+                        struct error *err)
 {
-    const char *system =
-        sources->system_policy_path != NULL ? sources->system_policy_path : SYSTEM_POLICY_PATH;
+    const char *path = is_system ? sources->system_policy_path : sources->policy_path;
     char *shown;
 
-    return load_file(&system_policy_file, system, NULL, &shown, config, err) &&
-           (sources->policy_path == NULL ||
-            load_file(&policy_file, sources->policy_path, NULL, &shown, config, err));
+    if (path == NULL && is_system)
+        path = SYSTEM_POLICY_PATH;
+    return path == NULL || load_file(is_system ? &system_policy_file : &policy_file, path, NULL,
+                                     &shown, config, err);
+}
+
+static void bind_servers(struct config *config)
+{
+    for (size_t i = 0; i < config->server_count; i++) {
+        struct server_config *server = &config->servers[i];
+        policies_bind(server, catalog_pool(config));
+        server->fingerprint = arena_keep(catalog_pool(config), fingerprint_of(server));
+    }
 }
 
 static bool load(const struct config_sources *sources, struct config *config, struct error *err)
 {
-    if (!load_policies(sources, config, err) ||
+    if (!load_policy(sources, true, config, err) || !load_policy(sources, false, config, err) ||
         !load_file(&client_file, sources->client_path, sources->client_text, &config->client_path,
                    config, err) ||
         !load_file(&servers_file, sources->servers_path, sources->servers_text,
@@ -103,11 +112,7 @@ static bool load(const struct config_sources *sources, struct config *config, st
         return false;
     if (config->idp.problem == NULL)
         config->idp.fingerprint = arena_keep(catalog_pool(config), fingerprint_of_idp(config));
-    for (size_t i = 0; i < config->server_count; i++) {
-        struct server_config *server = &config->servers[i];
-        policies_bind(server, catalog_pool(config));
-        server->fingerprint = arena_keep(catalog_pool(config), fingerprint_of(server));
-    }
+    bind_servers(config);
     return true;
 }
 
@@ -119,4 +124,31 @@ struct config *config_load(const struct config_sources *sources, struct error *e
         return config;
     config_release(config);
     return NULL;
+}
+
+/* Each is read alone, so that a user's broken policy cannot hold up the system's. */
+static bool renew_policy(struct config *config, const struct config *old,
+                         const struct config_sources *sources, bool is_system)
+{
+    struct config *owner = catalog_new();
+    struct error unused; /* the load that failed has told of a mistake */
+    bool renewed = load_policy(sources, is_system, owner, &unused) && owner->policy_count > 0;
+
+    catalog_borrow_policy(config, policy_of(renewed ? owner : old, is_system));
+    config_release(owner);
+    return renewed;
+}
+
+struct config *config_renew_policies(struct config *old, const struct config_sources *sources)
+{
+    struct config *config = catalog_borrow(old);
+    bool renewed = renew_policy(config, old, sources, true);
+
+    renewed |= renew_policy(config, old, sources, false);
+    if (!renewed) {
+        config_release(config);
+        return NULL;
+    }
+    bind_servers(config);
+    return config;
 }

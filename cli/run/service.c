@@ -19,11 +19,11 @@ static void reload(void *arg)
     bool worked = context_reload(&service->context, &err);
     file_watch_start(&service->watch);
 
-    if (worked) {
-        log_info("reloaded the settings");
-        service->on_reloaded(old, service->arg);
-    } else if (!text_equal(service->complaint, err.message)) {
+    if (!worked && !text_equal(service->complaint, err.message))
         log_error("the old settings stay: %s", err.message);
+    if (service->context.config != old) {
+        log_info("reloaded %s", worked ? "the settings" : "only the policies that are sound");
+        service->on_reloaded(old, service->arg);
     }
     secret_replace(&service->complaint, worked ? NULL : err.message);
     metrics_count(METRIC_RELOADS, LABELS(worked ? "ok" : "failed"));

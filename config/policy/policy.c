@@ -39,7 +39,7 @@ void policies_bind(struct server_config *server, struct arena *arena)
         const struct policy *policy = config->policies[i];
 
         bind_ceilings(server, &term, policy, arena);
-        if (permits_host(policy, &term))
+        if (server->problem != NULL || permits_host(policy, &term))
             continue;
         server->problem = arena_keep(arena, xmalloc(sizeof *server->problem));
         error_set(server->problem, REASON_DENIED_BY_POLICY,
@@ -47,6 +47,13 @@ void policies_bind(struct server_config *server, struct arena *arena)
                   "policy to add it",
                   policy->path, server->url->host, server->name);
     }
+}
+
+void policies_unbind(struct server_config *server)
+{
+    server->scope_bounds = NULL;
+    if (server->problem != NULL && server->problem->reason == REASON_DENIED_BY_POLICY)
+        server->problem = NULL;
 }
 
 const struct policy *policy_against_scope(const struct server_config *server, struct span scope)
@@ -63,16 +70,20 @@ const struct policy *policy_against_scope(const struct server_config *server, st
     return bound != NULL ? bound->policy : NULL;
 }
 
-static const struct policy *system_policy_of(const struct config *config)
+const struct policy *policy_of(const struct config *config, bool is_system)
 {
-    return config->policy_count > 0 && config->policies[0]->is_system ? config->policies[0] : NULL;
+    for (size_t i = 0; i < config->policy_count; i++) {
+        if (config->policies[i]->is_system == is_system)
+            return config->policies[i];
+    }
+    return NULL;
 }
 
 bool policies_survive(const struct config *old, const struct config *next, struct error *err)
 {
-    if (system_policy_of(old) == NULL || system_policy_of(next) != NULL)
+    if (policy_of(old, true) == NULL || policy_of(next, true) != NULL)
         return true;
     return fail(err, REASON_CONFIG_ERROR,
                 "%s is gone, and stays in force; put it back, or restart sidekey to do without it",
-                system_policy_of(old)->path);
+                policy_of(old, true)->path);
 }

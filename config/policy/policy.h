@@ -54,6 +54,7 @@ struct ceiling {
 };
 
 struct policy {
+    struct config *owner;
     const char *path;
     bool is_system, allows_by_default;
     struct rule_list rules, limits;
@@ -77,8 +78,14 @@ static inline const char *rule_label(const struct policy *policy, const struct r
 
 bool rule_covers_server(const struct rule *rule, const struct server_term *server);
 
-/* Gives an entry its ceilings, or a `problem` if upstreamHosts leaves its host out. */
+/* Gives an entry its ceilings, and a `problem` if upstreamHosts leaves out a sound one. */
 void policies_bind(struct server_config *server, struct arena *arena);
+
+/* Undoes that. */
+void policies_unbind(struct server_config *server);
+
+/* The system's policy or the other one, or NULL. */
+const struct policy *policy_of(const struct config *config, bool is_system);
 
 /* The first policy whose maxScopes keeps this one scope from the server, or NULL. */
 const struct policy *policy_against_scope(const struct server_config *server, struct span scope);

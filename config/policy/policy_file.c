@@ -1,6 +1,8 @@
 /* Nothing here is forgiven: a key that is skipped, or read as absent, would widen an allow. */
 #include "config/policy/policy_file.h"
 
+#include <unictype.h>
+
 #include "base/system/crypto.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
@@ -64,12 +66,49 @@ static void note_flaw(struct node node, const char *flaw)
         node_fail(node, "%s", flaw);
 }
 
+/* What comes along unseen in text that is copied from a page. Some scripts need the exceptions. */
+static bool is_invisible(uint32_t code)
+{
+    enum { IDEOGRAPHIC_SPACE = 0x3000 };
+
+    if (code == ' ' || code == IDEOGRAPHIC_SPACE || uc_is_property_join_control(code))
+        return false;
+    return uc_is_general_category_withtable(code, UC_CATEGORY_MASK_Z | UC_CATEGORY_MASK_Cc |
+                                                      UC_CATEGORY_MASK_Cf);
+}
+
+/* A deny that has a stray character in a name would quietly match nothing. */
+static struct span name_in(struct node node, struct span pattern)
+{
+    struct span name = span_trim(pattern), rest;
+    uint32_t code;
+
+    if (name.len > 0 && name.ptr[name.len - 1] == '\\' && is_space(name.ptr[name.len]))
+        name.len++;
+    rest = name;
+    for (size_t len; (len = utf8_decode(rest, &code)) > 0; rest = span_skip(rest, len)) {
+        if (code == '\\')
+            len += utf8_decode(span_skip(rest, 1), &code);
+        else if (is_invisible(code))
+            node_fail(node,
+                      "holds the invisible character U+%04X; type the name again, or write \\\\ "
+                      "before that character if it belongs there",
+                      (unsigned)code);
+    }
+    return name;
+}
+
 /* How each item of a list becomes the text of a glob. */
 typedef void speller(struct node item, struct buf *text);
 
 static void spell_string(struct node item, struct buf *text)
 {
     buf_add(text, pattern_in(item));
+}
+
+static void spell_name(struct node item, struct buf *text)
+{
+    buf_add(text, name_in(item, pattern_in(item)));
 }
 
 /* From 2^53 on, the parser has rounded a number, and the rule would be about its neighbour. */
@@ -90,15 +129,17 @@ static void spell_scalar(struct node item, struct buf *text)
 
 static void spell_caller(struct node item, struct buf *text)
 {
-    spell_string(item, text);
+    spell_name(item, text);
     if (!span_starts(buf_span(text), "sub:") && !span_starts(buf_span(text), "key:") &&
         !span_starts(buf_span(text), "*"))
         node_fail(item, "must start with \"sub:\", for a user at the IdP, or \"key:\", for a key");
+    else if (buf_text(text)[0] != '*' && buf_text(text)[strlen("sub:")] == ' ')
+        node_fail(item, "has a space after its colon; remove it");
 }
 
 static void spell_host(struct node item, struct buf *text)
 {
-    fold_put(text, pattern_in(item));
+    fold_put(text, name_in(item, pattern_in(item)));
     if (strchr(buf_text(text), '/') != NULL)
         node_fail(item,
                   "must be a host, such as *.example.com or wiki.example.com:8443, not a URL");
@@ -106,7 +147,7 @@ static void spell_host(struct node item, struct buf *text)
 
 static void spell_scope(struct node item, struct buf *text)
 {
-    spell_string(item, text);
+    spell_name(item, text);
     if (strchr(buf_text(text), ' ') != NULL)
         node_fail(item, "must be one scope; write a list, such as [\"read\", \"write\"]");
 }
@@ -132,6 +173,7 @@ static struct globs read_globs(const struct reading *reading, struct node list, 
 static void read_server(const struct reading *reading, struct node place, struct span text,
                         enum leaning leaning, struct server_glob *glob)
 {
+    text = name_in(place, text);
     note_flaw(place, server_glob_compile(glob, text, leaning, reading->arena));
     if (reading->policy->is_system && !glob->is_url && !span_is(text, "*"))
         node_fail(place, "the system policy names a server by its URL, since users choose the "
@@ -225,11 +267,13 @@ static void read_selectors(const struct reading *reading, const struct node *obj
     rule->callers =
         read_globs(reading, node_member(object, "callers"), spell_caller, SYNTAX_TEXT, leaning);
     rule->groups =
-        read_globs(reading, node_member(object, "groups"), spell_string, SYNTAX_TEXT, leaning);
-    for (enum topic topic = 0; topic < TOPIC_COUNT; topic++)
-        rule->names[topic] =
-            read_globs(reading, node_member(object, topic_keys[topic]), spell_string,
-                       topic == TOPIC_RESOURCE ? SYNTAX_URI : SYNTAX_TEXT, leaning);
+        read_globs(reading, node_member(object, "groups"), spell_name, SYNTAX_TEXT, leaning);
+    for (enum topic topic = 0; topic < TOPIC_COUNT; topic++) {
+        struct node list = node_member(object, topic_keys[topic]);
+        rule->names[topic] = topic == TOPIC_RESOURCE
+                                 ? read_globs(reading, list, spell_string, SYNTAX_URI, leaning)
+                                 : read_globs(reading, list, spell_name, SYNTAX_TEXT, leaning);
+    }
     read_conditions(reading, node_object(object, "arguments"), leaning, rule);
 }
 
@@ -330,6 +374,7 @@ static void read_policy(const struct node *root, struct config *config, bool is_
 
     root->reader->literal = true;
     check_keys(root, SECTION_POLICY_ROOT);
+    policy->owner = config;
     policy->path = root->reader->file;
     policy->is_system = is_system;
     policy->allows_by_default = read_effect(node_member(root, "default"), false) == EFFECT_ALLOW;

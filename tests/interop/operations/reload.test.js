@@ -109,6 +109,23 @@ test("a bad or missing file keeps the old settings, and says why once", async (t
   assert.equal(await metric(origin, "config_stale"), 0);
 });
 
+for (const front of FRONTS) {
+  test(`a new deny takes force on ${front} while mcp.json is broken`, async (t) => {
+    const { sidekey } = await setStage(t);
+    const policy = await secretFile(t, '{"default": "allow"}');
+    sidekey.options = ["--policy", policy];
+    const client = await new McpClient(t).through(sidekey, "tools", front);
+    await writeFile(configPath(sidekey, "mcp.json"), "{ oops");
+    await sidekey.latest.waitFor(() => sidekey.latest.stderr.includes("the old settings stay"));
+
+    await writeFile(policy, '{"default": "allow", "rules": [{"effect": "deny", "tools": "save"}]}');
+    await until(() =>
+      client.call("save", { text: "a" }).then(() => false, refusedWith("denied_by_policy")),
+    );
+    assert.equal(await client.call("echo", { text: "a" }), "a");
+  });
+}
+
 test("a setting that needs a restart says so", async (t) => {
   const { sidekey } = await setStage(t);
   const { program } = await sidekey.serve();

@@ -1,5 +1,8 @@
 #include "cli/context.h"
 
+#include <stdio.h>
+
+#include "config/policy/policy.h"
 #include "tests/unit/config/fixture.h"
 
 #define BEFORE "{'servers': {'before': " REMOTE_WITH("") "}}"
@@ -29,6 +32,57 @@ TEST(context, a_reload_takes_good_files_and_keeps_the_old_on_bad_ones)
     cr_assert_null(config_find(context.config, "before"));
     cr_assert_not_null(config_find(context.config, "after"));
     context_close(&context);
+}
+
+#define NARROW "{'upstreamHosts': ['*.example.com'], 'maxScopes': {'*': ['read']}}"
+
+static void assert_narrowed(const struct config *config, bool narrowed)
+{
+    const struct server_config *wiki = config_find(config, "wiki");
+
+    cr_assert(wiki == config->chosen && wiki->config == config && wiki->problem == NULL);
+    cr_assert_str_eq(wiki->url->host, "wiki.example.com");
+    cr_assert_eq(policy_against_scope(wiki, SPAN("write")) != NULL, narrowed);
+    cr_assert_eq(config_find(config, "notes")->problem != NULL, narrowed);
+}
+
+TEST(context, a_new_policy_takes_force_whatever_else_is_broken)
+{
+    static const char *const bad[][3] = {
+        {"mcp.json", "{'servers': ", "policy.json"},
+        {"client.json", "{'network': {'caFile': 'absent'}}", "policy.json"},
+        {"client.json", IDP_WITH(", 'clientSecret': '${T_UNSET}'"), "system.json"},
+        {"policy.json", "{'rules': 1}", "system.json"},
+        {"system.json", "{'rules': 1}", "policy.json"},
+        {"system.json", NULL, "policy.json"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        struct config_sources sources = fixture_policy_sources("{}", "{}");
+        struct context context = {.sources = &sources, .state_dir = scratch_path("state")};
+        struct error err;
+
+        sources.choice.name_or_url = "wiki";
+        cr_assert(context_open(&context, &err), "%s", err.message);
+        if (bad[i][1] != NULL)
+            scratch_file(bad[i][0], quoted(bad[i][1]));
+        else
+            remove(scratch_path(bad[i][0]));
+        for (int round = 1; round <= 3; round++) {
+            scratch_file(bad[i][2], quoted(round != 2 ? NARROW : "{}"));
+            cr_assert_not(context_reload(&context, &err));
+            cr_assert_eq(context.config->policy_count, 2);
+            assert_narrowed(context.config, round != 2);
+        }
+
+        scratch_file(bad[i][2], "{ oops");
+        cr_assert_not(context_reload(&context, &err));
+        assert_narrowed(context.config, true);
+        fixture_policy_sources("{}", "{}");
+        cr_assert(context_reload(&context, &err), "%s", err.message);
+        assert_narrowed(context.config, false);
+        context_close(&context);
+    }
 }
 
 TEST(context, a_failed_open_leaves_nothing_to_close)

@@ -26,6 +26,11 @@ TEST(policy_file, names_the_place_and_the_fix_of_each_mistake)
         {RULE("'tools': ['a\\\\']"), "cannot end in a backslash"},
         {RULE("'tools': ['${env:TOOL}']"), "no placeholders"},
         {RULE("'callers': ['alice']"), "must start with \"sub:\""},
+        {RULE("'callers': ['sub: alice']"), "has a space after its colon"},
+        {RULE("'groups': ['Site\\u00a0Ops']"), "groups[0]: holds the invisible character U+00A0"},
+        {RULE("'tools': ['drop\\u200b']"), "invisible character U+200B"},
+        {RULE("'servers': ['\\ufeffwiki']"), "invisible character U+FEFF"},
+        {"{'maxScopes': {'wiki\\u00a0': []}}", "invisible character U+00A0"},
         {RULE("'arguments': {'space': ['a']}"), "must be a JSON pointer"},
         {RULE("'arguments': {'#/space': ['a']}"), "must be a JSON pointer"},
         {RULE("'arguments': {'/a~': ['a']}"), "write ~0 for a ~"},
@@ -52,6 +57,22 @@ TEST(policy_file, names_the_place_and_the_fix_of_each_mistake)
     }
     assert_contains(refusal_of(text_of(RULE("'tools': ['*?%064d*']"), 0), NULL), "64 bytes");
     assert_contains(refusal_of(text_of(RULE("'tools': ['%04097d']"), 0), NULL), "4096 bytes");
+}
+
+TEST(policy_file, spaces_around_a_name_are_dropped_and_a_backslash_keeps_anything)
+{
+    static const char *const groups[] = {"ops", "a\u00a0b", "c ", "\u55b6\u3000\u696d"};
+    SCOPED_CONFIG *config = fixture_load_policy(
+        RULE("'servers': ' wiki ', 'arguments': {'/a': ' \\u200b'}, "
+             "'groups': [' ops\\t', 'a\\\\\u00a0b', 'c\\\\ ', '\u55b6\u3000\u696d']"),
+        NULL);
+    const struct rule *rule = config->policies[0]->rules.items;
+    SCOPED_SERVER_TERM wiki = server_term_of("wiki", NULL);
+
+    cr_assert(rule_covers_server(rule, &wiki));
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        cr_assert_str_eq(rule->groups.items[i].exact.ptr, groups[i]);
+    cr_assert_str_eq(rule->conditions[0].values.items[0].exact.ptr, " \u200b");
 }
 
 TEST(policy_file, an_unreadable_policy_stops_the_load)
