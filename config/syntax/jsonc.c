@@ -83,6 +83,9 @@ static const char *advice_for(const json_error_t *error, struct span text)
         return "keep only one of the two";
     if (json_error_code(error) == json_error_premature_end_of_input)
         return "close every quote and bracket";
+    if (json_error_code(error) == json_error_null_character ||
+        json_error_code(error) == json_error_null_byte_in_key)
+        return "remove the \\u0000";
     if (strstr(error->text, "escape") != NULL)
         return "write a backslash as \\\\";
     if (strstr(error->text, "newline") != NULL)
@@ -107,6 +110,8 @@ static void explain(const char *file, const json_error_t *error, struct span tex
                            ? span_of(error->text)
                            : span_between(error->text, quote);
 
+    if (json_error_code(error) == json_error_null_character) /* its own words name a flag in C */
+        what = SPAN("a string cannot hold a NUL");
     if (json_error_code(error) == json_error_invalid_utf8)
         error_set(err, REASON_CONFIG_ERROR,
                   "the file is not UTF-8 (it may be Latin-1 or Windows-1252); save it as UTF-8");

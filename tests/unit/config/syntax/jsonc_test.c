@@ -37,6 +37,7 @@ TEST(jsonc, gives_the_place_and_a_fix_and_no_value)
         {"{'a': 1,\n 'a': 2}", "line 2, column 4: duplicate object key near '\"a\"'; keep only"},
         {"{'a': \xe2\x80\x9c" CANARY "\xe2\x80\x9d}", "typographic"},
         {"{'a': 1} /* never closed", "write a comment as"},
+        {"{\"a\": \"b\\u0000\"}", "a string cannot hold a NUL; remove the \\u0000"},
         {"```json\n{}\n```", "Markdown fence"},
         {"{'a': NaN}", "a value is text in double quotes"},
         {"{'a': [,]}", "line 1, column 8"},
