@@ -2,9 +2,16 @@
  * An upgrade must sign nobody out. The files in version-1/ are never rewritten: if this fails, the
  * format or a digest has changed, and the old one must still be read.
  */
+#include <openssl/sha.h>
+
+#include "auth/broker/internal.h"
+#include "auth/store/file/document.h"
 #include "base/system/file.h"
 #include "base/text/json.h"
+#include "base/text/text.h"
+#include "tests/unit/auth/store/redis/server.h"
 #include "tests/unit/auth/world/world.h"
+#include "tests/unit/config/fixture.h"
 
 #define URL "'url':'https://mcp.example.com/mcp'"
 
@@ -43,5 +50,241 @@ TEST(store_format, version_1_still_serves_its_tokens)
         cr_assert_str_eq(json_text(json_object_get(status, "idp"), "account"), "ada@example.com");
         cr_assert_str_eq(json_text(notes, "scope"), "read write");
         cr_assert(json_is_true(json_object_get(notes, "refreshable")));
+    }
+}
+
+#define EVERY_KIND VERSION_1_DIR "/every-kind/"
+
+/* A broker on every-kind/mcp.json, and a holder for each record. */
+struct cast {
+    struct outbound *outbound;
+    struct broker *broker;
+    struct holder *holders[8];
+    size_t count;
+};
+
+static struct config *load_config(const char *store, const char *idp_members)
+{
+    struct config_sources sources = {
+        .servers_path = EVERY_KIND "mcp.json",
+        .client_text = quoted(text_of("{'store':{%s},'enterpriseManagedAuth':{'idp':{"
+                                      "'issuer':'https://idp.example.com','clientId':'at-idp'%s}}}",
+                                      store, idp_members)),
+    };
+    struct error err;
+    struct config *config = config_load(&sources, &err);
+
+    cr_assert_not_null(config, "%s", err.message);
+    return config;
+}
+
+static void on_synced(const struct error *failure, void *arg)
+{
+    cr_assert_null(failure, "%s", failure->message);
+    *(bool *)arg = true;
+}
+
+static void sync_store(const struct cast *cast)
+{
+    struct store_sync sync = {0};
+    bool done = false;
+
+    store_sync(cast->broker->realm.store, &sync, on_synced, &done);
+    RUN_UNTIL(done);
+}
+
+static void cast_open(struct cast *cast, const char *store)
+{
+    SCOPED_CONFIG *config = load_config(store, "");
+    SCOPED_CONFIG *with_file = load_config(store, ",'idTokenFile':'/nonexistent/token'");
+    struct error err;
+
+    *cast = (struct cast){.outbound = outbound_new(&(struct outbound_options){0}, &err)};
+    struct broker_options options = {
+        .config = config, .outbound = cast->outbound, .state_dir = scratch_path("state")};
+    cast->broker = broker_new(&options, &err);
+    cast->holders[cast->count++] = broker_idp_holder(cast->broker);
+    for (size_t i = 0; i < config->server_count; i++) {
+        cr_assert_null(config->servers[i].problem, "%s", config->servers[i].problem->message);
+        cast->holders[cast->count++] = broker_server_holder(cast->broker, &config->servers[i]);
+    }
+
+    /* A second grant in the record of "wiki", from other settings. */
+    struct holder *idp = holder_for_idp(&cast->broker->realm, with_file);
+    cast->holders[cast->count++] = holder_for_server(idp->realm, &with_file->servers[0], idp);
+    holder_release(idp);
+    sync_store(cast);
+}
+
+static void cast_close(struct cast *cast)
+{
+    while (cast->count > 0)
+        holder_release(cast->holders[--cast->count]);
+    broker_free(cast->broker);
+    outbound_free(cast->outbound);
+}
+
+static struct holder *holder_named(const struct cast *cast, const char *name)
+{
+    size_t i = 0;
+
+    while (!text_equal(holder_name(cast->holders[i]), name))
+        cr_assert_lt(++i, cast->count);
+    return cast->holders[i];
+}
+
+static struct holder *open_caller(const struct cast *cast)
+{
+    json_auto_t *claims = json_pack("{ss}", "sub", "u2");
+    json_auto_t *metadata = json_pack("{ss}", "issuer", "https://idp.example.com");
+    struct provider *idp = provider_new(metadata, REACH_PUBLIC, false);
+    struct pass *pass = pass_new(SPAN("id-token"), claims, idp, "groups");
+    struct holder *caller = holder_for_caller(holder_named(cast, "wiki"), pass);
+
+    pass_release(pass);
+    provider_release(idp);
+    RUN_UNTIL(holder_is_read(caller));
+    return caller;
+}
+
+static json_t *fixture(const char *name)
+{
+    json_t *json = json_load_file(text_of(VERSION_1_DIR "/%s", name), 0, NULL);
+
+    cr_assert_not_null(json, "cannot read %s", name);
+    return json;
+}
+
+static void assert_same(const json_t *found, const json_t *expected, const char *what)
+{
+    cr_assert(json_equal(found, expected), "%s is %s", what, dumped(json_deep_copy(found)));
+}
+
+/* Each part goes through the code that reads it, so one that is no longer read goes missing. */
+static json_t *as_understood(struct grant grant)
+{
+    struct provider *provider = provider_from_json(grant.provider);
+    SCOPED_JWK *key = grant.dpop_key != NULL ? jwk_from_json(grant.dpop_key, NULL) : NULL;
+    json_auto_t *provider_json = provider != NULL ? provider_to_json(provider) : NULL;
+    json_auto_t *key_json = key != NULL ? jwk_private_json(key) : NULL;
+
+    provider_release(provider);
+    grant.provider = provider_json;
+    grant.dpop_key = key_json;
+    return grant_write(&grant);
+}
+
+static void add_record(json_t *document, const struct holder *holder)
+{
+    static const char *const notes[] = {"registration", "pin", "rejected", "declined",
+                                        "unanswered"};
+    const char *name = holder_name(holder);
+    json_t *shelf = json_object_get(document, name != NULL ? "servers" : "idpSessions");
+    json_t *record = json_pack("{ss* sb}", "name", name, "enterprise",
+                               name == NULL || holder->server->protocol == PROTOCOL_EMA);
+    struct grant grant = grant_read(slot_get(holder->slot, holder->grant_member));
+    struct place place = {holder->key, name, json_is_true(json_object_get(record, "enterprise")),
+                          NULL};
+
+    cr_assert_eq(slot_generation(holder->slot),
+                 sign_outs_generation(document_sign_outs(document), &place));
+    for (size_t i = 0; i < COUNT_OF(notes); i++) {
+        if (slot_get(holder->slot, notes[i]) != NULL)
+            json_object_set(record, notes[i], (json_t *)slot_get(holder->slot, notes[i]));
+    }
+    if (grant.id != NULL)
+        json_object_set_new(record, holder->grant_member, as_understood(grant));
+    json_object_update_missing(record, json_object_get(shelf, holder->key));
+    json_object_set_new(shelf, holder->key, record);
+}
+
+/* Puts the document together again from what each holder sees. */
+static void assert_holds_every_kind(const struct cast *cast)
+{
+    json_auto_t *expected = fixture("every-kind/plain.json"), *found = document_new();
+    struct error err;
+
+    json_object_set(found, "signOuts", document_sign_outs(expected));
+    for (size_t i = 0; i < cast->count; i++)
+        add_record(found, cast->holders[i]);
+    assert_same(found, expected, "what was read");
+    cr_assert_str_eq(holder_grant(holder_named(cast, "wiki")).token, "ema-token");
+    cr_assert(holder_is_rejected(holder_named(cast, "machine"), &err));
+    cr_assert_str_eq(err.message, "the server refused it");
+}
+
+#define KEY_FILE "'keyFile':'" VERSION_1_DIR "/key'"
+
+TEST(store_format, every_kind_of_record_is_read_from_a_file)
+{
+    for (int keyed = 0; keyed <= 1; keyed++) {
+        struct cast cast;
+
+        install(keyed ? "every-kind/encrypted.json" : "every-kind/plain.json");
+        cast_open(&cast, keyed ? KEY_FILE : "");
+        assert_holds_every_kind(&cast);
+        cast_close(&cast);
+    }
+}
+
+/* redis.json has each key and its value. The record of "signed-out" still has a void grant. */
+TEST(store_format, every_kind_of_record_is_read_from_redis)
+{
+    SCOPED_REDIS redis;
+    json_auto_t *keys = fixture("every-kind/redis.json");
+    struct cast cast;
+    const char *key;
+    json_t *value;
+
+    redis_start(&redis, "");
+    json_object_foreach(keys, key, value) {
+        redis_ask(&redis, "SET %s %s", key, json_string_value(value));
+    }
+    cast_open(&cast, text_of("'url':'%s'," KEY_FILE, redis.config.url));
+    assert_holds_every_kind(&cast);
+
+    struct holder *caller = open_caller(&cast);
+    json_auto_t *found = as_understood(holder_grant(caller));
+    json_auto_t *expected = json_pack("{ss ss sI sI ss ss}", "id", "callers", "token",
+                                      "callers-token", "obtainedAt", 1798880000000LL, "expiresAt",
+                                      4102444800000LL, "grantedScope", "read", "subject", "u2");
+    assert_same(found, expected, "the caller's grant");
+    holder_release(caller);
+    cast_close(&cast);
+    cr_assert_str_eq(redis_ask(&redis, "DBSIZE"), text_of("%zu", json_object_size(keys)));
+}
+
+/* Under a key, which also seals a plain file. */
+TEST(store_format, a_write_keeps_all_that_was_there)
+{
+    static const char *const cases[][2] = {
+        {"plain.json", "plain.json"},
+        {"encrypted.json", "plain.json"},
+        {"every-kind/plain.json", "every-kind/plain.json"},
+        {"every-kind/encrypted.json", "every-kind/plain.json"},
+    };
+    SCOPED_BUF secret = buf_with_limit(100);
+    struct jwe_key key;
+    struct error err;
+    bool sealed;
+
+    cr_assert_eq(file_read(VERSION_1_DIR "/key", &secret), 0);
+    SHA256((const unsigned char *)secret.ptr, span_trim(buf_span(&secret)).len, key.bytes);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_auto_t *expected = fixture(cases[i][1]);
+        struct cast cast;
+
+        install(cases[i][0]);
+        const char *before = world_store();
+        json_auto_t *original = json_parse_object(span_of(before));
+        json_object_set(expected, "signOuts", document_sign_outs(original)); /* never sealed */
+        cast_open(&cast, KEY_FILE);
+        store_touch(cast.broker->realm.store);
+        sync_store(&cast);
+        cast_close(&cast);
+
+        json_auto_t *found = document_decode(span_of(world_store()), &key, &sealed, &err);
+        cr_assert(sealed && !text_equal(world_store(), before));
+        assert_same(found, expected, cases[i][0]);
     }
 }
