@@ -14,6 +14,7 @@ void runtime_init(void)
 {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* a dump would hold every token */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a file at its size limit fails a write, as a full disk does */
     json_set_alloc_funcs(xmalloc, secret_free);
     curl_global_init_mem(CURL_GLOBAL_DEFAULT, xmalloc, secret_free, secret_realloc, xstrdup,
                          xcalloc);

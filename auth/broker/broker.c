@@ -109,7 +109,10 @@ static void on_stored(const struct error *failure, void *arg)
 {
     struct broker *broker = arg;
 
-    (void)failure; /* the store has logged it */
+    /* The store has said why it fails, but perhaps long ago, and not what that now costs. */
+    if (failure != NULL)
+        log_warn("ending while the token store cannot be written, so the latest sign-in or "
+                 "sign-out may have to be repeated");
     broker->on_settled(broker->settled_arg);
 }
 

@@ -237,6 +237,8 @@ static bool write_text(const struct amendment *amendment, struct span text, stru
         (stat(amendment->target, &was) != 0 || access(amendment->target, W_OK) != 0))
         return refuse(amendment->path, "write it", errno, err);
 
+    file_remove_drafts(amendment->target); /* a killed command's, which may hold secrets */
+
     int code = file_replace(amendment->target, text);
     if (code != 0)
         return refuse(amendment->path, "write it", code, err);

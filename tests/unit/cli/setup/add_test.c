@@ -68,3 +68,10 @@ TEST(add, leaves_a_file_of_the_wrong_shape_alone)
     assert_contains(home_run(1, "add b https://b.example", "").err, "must be an object");
     cr_assert_str_eq(home_read(HOME_SERVERS), quoted(text));
 }
+
+TEST(add, removes_the_draft_of_a_command_that_was_killed)
+{
+    home_write(HOME_SERVERS ".draft-AbCdEf", "{'mcpServers': {'a': {'headers': {'X-Api-Key': 'k");
+    home_run(0, "add b https://b.example", "");
+    cr_assert_str_eq(home_read(HOME_SERVERS ".draft-AbCdEf"), "");
+}
