@@ -72,10 +72,12 @@ static void learn_from_failure(struct lane *lane, const struct attempt_result *r
         lane->failure->reason == REASON_AUTHORIZATION_FAILED && !lane->failure->blames_caller;
 
     if (lane->scope != NULL && refused) {
+        struct error refusal = *lane->failure;
+
         error_set(lane->failure, REASON_INSUFFICIENT_SCOPE,
                   "the server wants the scope \"%.200s\", which could not be had: %s", lane->scope,
-                  result->failure->message);
-        error_diagnose(lane->failure, result->failure->cause, result->failure->seen);
+                  refusal.message);
+        error_diagnose(lane->failure, refusal.cause, refusal.seen);
         error_diagnose(lane->failure, CAUSE_MORE_SCOPE, lane->scope);
         setbacks_add_scope(&credential->setbacks, lane->scope, lane->failure);
     } else {
