@@ -52,16 +52,35 @@ static void refuse_large_body(struct http_client *client)
     refuse(client, 413, why);
 }
 
+/* RFC 9112, section 3.2.2: its authority goes before the Host field. Returns the rest, or NULL. */
+static char *take_authority(struct http_client *client, char *target)
+{
+    const char *scheme = client->conn.ssl != NULL ? "https://" : "http://";
+    struct headers headers = {0};
+
+    if (!span_starts_nocase(span_of(target), scheme))
+        return NULL;
+    target += strlen(scheme);
+    size_t len = strcspn(target, "/?");
+    headers_add(&headers, SPAN("host"), (struct span){target, len});
+    headers_add_all(&headers, &client->request.headers);
+    headers_free(&client->request.headers);
+    client->request.headers = headers;
+    return target + len;
+}
+
 static bool split_target(struct http_client *client)
 {
     char *target = client->parser.text.ptr;
 
-    if (target == NULL || target[0] != '/')
+    if (target != NULL && target[0] != '/')
+        target = take_authority(client, target);
+    if (target == NULL)
         return false;
     char *mark = strchr(target, '?');
     if (mark != NULL)
         *mark = '\0';
-    client->request.path = target;
+    client->request.path = target[0] != '\0' ? target : "/";
     client->request.query = mark != NULL ? mark + 1 : "";
     return true;
 }

@@ -48,6 +48,16 @@ static void stop(void)
     http_server_free(server);
 }
 
+TEST(http_request, an_absolute_target_names_the_host)
+{
+    cr_expect_str_eq(answer_to_get("http://target:1/a?b"), "target:1 /a ?b");
+    cr_expect_str_eq(answer_to_get("HTTP://target?b"), "target / ?b");
+    cr_expect_str_eq(answer_to_get("/http://a"), "header /http://a ?");
+    answer_to_get("https://target/"); /* which this connection is not */
+    cr_expect_eq(client->status, 400);
+    stop();
+}
+
 TEST(http_request, a_target_past_the_limit_gets_414)
 {
     answer_to_get(text_of("/%0*d", HEADERS_WIRE_MAX, 0));

@@ -99,7 +99,7 @@ TEST(http_server, refuses_bad_and_oversized_requests_and_closes)
     } cases[] = {
         {"\x16\x03\x01 hello", 400},
         {"GET / HTTP/1.1\r\n\r\n", 400},
-        {"GET http://h/ HTTP/1.1\r\nHost: h\r\n\r\n", 400},
+        {"GET ftp://h/ HTTP/1.1\r\nHost: h\r\n\r\n", 400},
         {text_of("%sHost: i\r\n\r\n", post), 400},
         {text_of("%sA b: c\r\n\r\n", post), 400},
         {text_of("%sContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", post), 400},
