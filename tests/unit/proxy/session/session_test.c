@@ -352,8 +352,7 @@ TEST(session, a_server_without_a_get_stream_is_not_asked_again)
 {
     start();
     held_reply(listener, 404, NULL, NULL);
-    run_for(20);
-    time_skip(60 * 1000);
+    skip_delay();
     rig_expect_quiet(rig);
     stop();
 }
@@ -365,8 +364,7 @@ TEST(session, a_204_stops_the_get_stream_from_reconnecting)
     held_end(listener);
     skip_delay();
     held_reply(expect_get("(none)"), 204, NULL, NULL);
-    run_for(20);
-    time_skip(60 * 1000);
+    skip_delay();
     rig_expect_quiet(rig);
     stop();
 }
