@@ -123,6 +123,8 @@ static struct curl_slist *list_headers(const struct headers *headers)
 {
     struct curl_slist *list = curl_slist_append(NULL, "Expect:"); /* no wait for a 100 */
 
+    if (headers_get(headers, "accept-encoding") == NULL) /* which would mean any */
+        list = curl_slist_append(list, "Accept-Encoding: identity");
     HEADERS_FOREACH(field, headers) {
         /* "name;" is how libcurl is told to send an empty value. */
         SCOPED char *line =
@@ -134,7 +136,7 @@ static struct curl_slist *list_headers(const struct headers *headers)
 
 static void set_request(struct fetch *fetch, const struct fetch_request *request)
 {
-    SCOPED char *url = xasprintf("%s%s", request->url->origin, request->url->target);
+    SCOPED char *url = xasprintf("%s%s", request->url->origin, request->url->wire_target);
     CURL *easy = fetch->easy;
 
     curl_easy_setopt(easy, CURLOPT_URL, url);

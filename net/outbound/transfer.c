@@ -157,6 +157,15 @@ static curl_socket_t open_socket(void *arg, curlsocktype purpose, struct curl_so
     return fd;
 }
 
+/* Also comes in mid-transfer, when a kept connection has proved dead and libcurl dials anew. */
+static int on_lookup(void *resolver, void *reserved, void *arg)
+{
+    (void)resolver;
+    (void)reserved;
+    enter(arg, PHASE_RESOLVING);
+    return 0;
+}
+
 /* A kept connection has skipped open_socket(), and was judged for another request. */
 static int on_connected(void *arg, char *peer_ip, char *local_ip, int peer_port, int local_port)
 {
@@ -336,6 +345,8 @@ struct transfer *transfer_start(struct outbound *outbound, CURL *easy,
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_USERAGENT, USER_AGENT);
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_lookup);
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, t);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, t);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);

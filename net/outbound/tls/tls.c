@@ -170,10 +170,16 @@ static void explain_refusal(X509_STORE_CTX *check, const char *host, struct erro
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
         put_host_names(&names, cert);
-        error_set(err, REASON_NONE,
-                  "the server's certificate is for %s, not for %s; use a name that it "
-                  "lists in the URL",
-                  names.len > 0 ? names.ptr : subject, host);
+        if (names.len > 0)
+            error_set(err, REASON_NONE,
+                      "the server's certificate is for %s, not for %s; use a name that it "
+                      "lists in the URL",
+                      names.ptr, host);
+        else
+            error_set(err, REASON_NONE,
+                      "the certificate \"%s\" is not for %s, as its subjectAltName lists no host "
+                      "name; ask the server's owner for one that does",
+                      subject, host);
         buf_truncate(&names, strcspn(buf_text(&names), ","));
         error_diagnose(err, CAUSE_CERTIFICATE_NAME, buf_text(&names));
         break;
@@ -205,7 +211,9 @@ static int on_server_chain(X509_STORE_CTX *check, void *arg)
     struct tls_peer *peer = peer_of(ssl, arg);
     X509_VERIFY_PARAM *expected = X509_STORE_CTX_get0_param(check);
 
-    X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    /* RFC 9525: only a subjectAltName names a host, and a wildcard is a whole label. */
+    X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT |
+                                                  X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     int named = is_address(peer->host) ? X509_VERIFY_PARAM_set1_ip_asc(expected, peer->host)
                                        : X509_VERIFY_PARAM_set1_host(expected, peer->host, 0);
 
@@ -243,6 +251,8 @@ static bool govern(SSL_CTX *context, struct tls *tls, struct tls_peer *only_peer
 
 bool tls_peer_govern(struct tls_peer *peer, SSL_CTX *context)
 {
+    SSL_CTX_set_keylog_callback(context, NULL); /* SSLKEYLOGFILE would lay every token open */
+    SSL_CTX_set_options(context, SSL_OP_CLEANSE_PLAINTEXT);
     SSL_CTX_set_post_handshake_auth(context, tls_has_identity(peer->tls));
     return govern(context, peer->tls, peer);
 }

@@ -1,4 +1,4 @@
-/* Stands in for libc's clock_gettime, so that a test can skip a wait instead of sitting it out. */
+/* Stands in for libc's clocks, so that a test can skip a wait instead of sitting it out. */
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -32,4 +32,16 @@ int clock_gettime(clockid_t clock, struct timespec *now)
     now->tv_sec += skipped / 1000 + nanoseconds / 1000000000;
     now->tv_nsec = nanoseconds % 1000000000;
     return 0;
+}
+
+/* By which libcurl ages its cache of names, and OpenSSL certificates and sessions. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): as above */
+time_t time(time_t *copy)
+{
+    struct timespec now = {0};
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (copy != NULL)
+        *copy = now.tv_sec;
+    return now.tv_sec;
 }

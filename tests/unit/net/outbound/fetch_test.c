@@ -34,6 +34,7 @@ TEST(fetch, sends_exactly_what_was_asked)
     cr_assert_str_eq(buf_text(&server->heard),
                      text_of("POST /token?a=b HTTP/1.1\r\nHost: 127.0.0.1:%u\r\n"
                              "User-Agent: " USER_AGENT "\r\nAccept: */*\r\n"
+                             "Accept-Encoding: identity\r\n"
                              "content-type: text/plain\r\nx-empty:\r\nContent-Length: 2\r\n\r\nhi",
                              server->port));
     cr_assert_eq(got.outcome, FETCH_ANSWERED);
@@ -219,6 +220,31 @@ TEST(fetch, only_a_repeatable_request_uses_a_kept_connection)
     cr_assert_eq(server->accepted, 1);
     cr_assert_eq(try_get(outbound, url).outcome, FETCH_ANSWERED);
     cr_assert_eq(server->accepted, 2);
+    stop();
+}
+
+/* libcurl waits for a lookup's thread when its handle is removed. */
+TEST(fetch, a_cancel_does_not_wait_for_the_lookup_that_follows_a_dead_connection)
+{
+    struct fetch_request request = {.reach = REACH_ANY, .allow_http = true, .repeatable = true};
+    struct attempt got;
+
+    start(ANSWER_OK);
+    server->stay_open = true;
+    url = text_of("http://idp.test:%u/", server->port);
+    for (int i = 0; i < 7; i++, time_skip(10 * 1000)) /* until the name has left the cache */
+        cr_assert_eq(try_fetch(outbound, url, request).status, 200);
+    cr_assert_eq(server->accepted, 1);
+
+    server->answer = "";
+    server->stay_open = false;
+    resolver_hold(true);
+    struct fetch *fetch = begin_fetch(&got, outbound, url, request);
+    RUN_UNTIL(resolver_busy() == 1);
+    fetch_cancel(fetch);
+    resolver_hold(false);
+    run_for(50);
+    cr_assert_eq(server->accepted, 1);
     stop();
 }
 

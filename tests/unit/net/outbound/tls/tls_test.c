@@ -1,6 +1,9 @@
+#include <curl/curl.h>
 #include <openssl/pem.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/runtime.h"
 #include "base/system/file.h"
 #include "tests/unit/net/outbound/attempt.h"
 
@@ -164,6 +167,32 @@ TEST(tls, the_name_must_match)
     assert_unreached(outbound, at("two.one.apps.test"), "not for two.one.apps.test");
     assert_unreached(outbound, at("wiki.part.test"), "not for wiki.part.test");
     assert_unreached(outbound, at("127.0.0.1"), "not for 127.0.0.1");
+    stop();
+}
+
+TEST(tls, a_common_name_is_no_host_name)
+{
+    start("DNS:other.test");
+    canned_free(server);
+    struct cert leaf = cert_issue(authority, "localhost", "email:ann@wiki.test");
+    server = canned_start(&leaf, ANSWER_OK);
+    trust_authority();
+    assert_unreached(outbound, at("localhost"), "subjectAltName");
+    stop();
+}
+
+TEST(tls, no_key_is_logged_for_the_sake_of_another_program)
+{
+    struct stat log = {0};
+
+    setenv("SSLKEYLOGFILE", scratch_path("keys"), 1);
+    curl_global_cleanup();
+    runtime_init(); /* which is when libcurl looks */
+    start("DNS:localhost");
+    trust_authority();
+    assert_reaches(outbound, at("localhost"));
+    stat(scratch_path("keys"), &log);
+    cr_assert_eq(log.st_size, 0);
     stop();
 }
 
