@@ -171,3 +171,21 @@ TEST(proxy, a_reload_changes_new_calls_and_keeps_open_streams)
     client_await_text(listener, "still");
     rig_free(rig);
 }
+
+TEST(proxy, does_not_start_on_a_taken_address_or_without_its_certificate)
+{
+    struct rig *rig = rig_start(NULL);
+    const struct context *context = &rig->context;
+    const char *taken = text_of("127.0.0.1:%u", proxy_port(rig->proxy));
+    struct error err;
+
+    cr_assert_null(proxy_open(taken, context->config, context->broker, context->outbound, &err));
+    assert_contains(err.message, taken);
+
+    rig_reload(rig, NULL, "{'proxy':{'tls':{'certFile':'absent.pem'}}}");
+    cr_assert_null(
+        proxy_open("127.0.0.1:0", context->config, context->broker, context->outbound, &err));
+    assert_contains(err.message, "absent.pem");
+    cr_assert_eq(status_of(rig, "GET", "/healthz", NULL, NULL), 200);
+    rig_free(rig);
+}

@@ -1,6 +1,5 @@
 #include "auth/store/store.h"
 
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -129,9 +128,41 @@ TEST(store, a_file_that_cannot_be_read_is_never_overwritten)
     }
 }
 
+TEST(store, a_file_that_cannot_be_opened_is_not_taken_for_an_empty_one)
+{
+    SCOPED_VIEW view;
+
+    cr_assert_eq(file_make_directory(scratch_path("state/oauth.json")), 0);
+    view_open(&view, "wiki", plain);
+    assert_contains(store_problem(view.store)->message, "cannot read the token store");
+    view_claim(&view);
+    RUN_UNTIL(view.answered);
+    assert_contains(view.failure, "Is a directory");
+
+    cr_assert_eq(rmdir(scratch_path("state/oauth.json")), 0);
+    RUN_UNTIL(store_problem(view.store) == NULL);
+    cr_assert_null(view_save(&view, "grant", "g"));
+}
+
+TEST(store, a_directory_that_cannot_be_made_yet_gets_the_token_later)
+{
+    SCOPED_VIEW view;
+
+    scratch_file("state", "");
+    view_open(&view, "wiki", plain);
+    view_claim(&view);
+    RUN_UNTIL(view.answered);
+    cr_assert_null(view.failure);
+    assert_contains(view_save(&view, "grant", "g"), "pass another --state-dir");
+    cr_assert_str_eq(view_seen(&view, "grant"), "g");
+
+    cr_assert_eq(unlink(scratch_path("state")), 0);
+    RUN_UNTIL(!store_is_behind(view.store));
+    assert_contains(file_text(), "\"g\"");
+}
+
 static void fill_disk(bool full)
 {
-    signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){full ? 0 : RLIM_INFINITY, RLIM_INFINITY});
 }
 

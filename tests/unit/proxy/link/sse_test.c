@@ -351,3 +351,14 @@ TEST(sse_link, the_sse_front_names_its_own_endpoint_and_dials_at_initialize)
     cr_assert_eq(late->status, 404);
     rig_free(rig);
 }
+
+TEST(sse_link, an_endpoint_that_is_no_url_fails_the_call)
+{
+    rig = rig_start("'type':'sse'");
+    struct client *client = rig_post(rig, NULL, INITIALIZE);
+
+    open_stream("http://[");
+    assert_contains(client_await(client), "an endpoint that is not a URL");
+    RUN_UNTIL(stream->gone);
+    rig_free(rig);
+}

@@ -83,6 +83,7 @@ TEST(message, refuses_what_a_server_could_read_another_way)
         "'method':'a','id':1,'\xc4\xb1\x64':2",
         "'method':'a','param\xc5\xbf':{}",
         "'method':'a','params':{},'param\\u017f':{}",
+        "'method':'notifications/cancelled','params':{'requestId':1,'reque\\ufb06Id':2}",
         "'method':'tools/call','params':{'name':'a','Name':'b'}",
         "'method':'tools/call','params':{'name':'a\\u0000b'}",
         "'params':{'uri':'a','uri':'b'},'method':'resources/read'",

@@ -1,4 +1,5 @@
 /* Who may see and use the status page. tests/interop/page drives it in a browser. */
+#include "base/system/file.h"
 #include "tests/unit/proxy/rig.h"
 
 #define KEY "a-key-that-is-long-enough-to-be-one"
@@ -62,12 +63,40 @@ TEST(page, is_private_to_its_own_origin)
     rig_free(rig);
 }
 
+static const char *form_of(struct rig *rig)
+{
+    const char *marker = "name=\"csrf\" value=\"";
+    const char *csrf = strstr(buf_text(&fetch_page(rig, "/", NULL)->body), marker) + strlen(marker);
+
+    return text_of("csrf=%.*s", (int)strcspn(csrf, "\""), csrf);
+}
+
+TEST(page, says_when_a_sign_out_is_not_saved)
+{
+    struct rig *rig = with_oauth_entry(NULL);
+
+    scratch_file("state", ""); /* so the directory cannot be made */
+    struct client *client = rig_request(rig, "POST", "/sign-out", NULL, form_of(rig));
+    assert_contains(client_await(client), "The sign-out is not saved");
+    cr_assert_eq(client->status, 503);
+    rig_free(rig);
+}
+
+TEST(page, says_when_the_store_cannot_be_read)
+{
+    cr_assert_eq(file_make_directory(scratch_path("state/oauth.json")), 0);
+    struct rig *rig = with_oauth_entry(NULL);
+    struct client *client = fetch_page(rig, "/", NULL);
+
+    assert_contains(buf_text(&client->body), "cannot read the token store");
+    cr_assert_eq(client->status, 503);
+    rig_free(rig);
+}
+
 TEST(page, acts_only_on_its_own_forms)
 {
     struct rig *rig = with_oauth_entry(NULL);
-    const char *marker = "name=\"csrf\" value=\"";
-    const char *csrf = strstr(buf_text(&fetch_page(rig, "/", NULL)->body), marker) + strlen(marker);
-    const char *form = text_of("csrf=%.*s", (int)strcspn(csrf, "\""), csrf);
+    const char *form = form_of(rig);
     const char *own = text_of("Origin: http://127.0.0.1:%u\r\nSec-Fetch-Site: same-origin\r\n",
                               proxy_port(rig->proxy));
 

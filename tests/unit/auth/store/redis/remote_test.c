@@ -136,6 +136,8 @@ TEST(redis, a_sign_out_reaches_all_keeps_the_pin_and_voids_a_save_from_before_it
     RUN_UNTIL(slot_generation(proxy.slot) != 0 && slot_generation(caller.slot) != 0);
     RUN_UNTIL(strlen(redis_ask(&redis, "GET %s", key)) < full);
 
+    slot_save(proxy.slot, 0, late); /* and one from a replica that knows of the sign-out */
+    view_sync(&proxy);
     view_open_for(&fresh, "ann", "wiki", redis.config);
     cr_assert_str_eq(view_seen(&fresh, "grant"), "");
     cr_assert_str_eq(view_seen(&caller, "grant"), "");
@@ -346,4 +348,19 @@ TEST(redis, can_be_freed_at_any_point)
         run_for(5);
         cr_assert_not(view.answered);
     }
+}
+
+TEST(redis, a_record_that_is_too_large_for_it_serves_from_memory)
+{
+    SCOPED_REDIS redis;
+    SCOPED_VIEW view, other;
+    const char *large = text_of("%01100000d", 1);
+
+    redis_start(&redis, "");
+    view_open(&view, "wiki", redis.config);
+    view_save(&view, "grant", "small");
+    cr_assert_null(view_save(&view, "grant", large));
+    cr_assert(strcmp(view_seen(&view, "grant"), large) == 0);
+    view_open(&other, "wiki", redis.config);
+    cr_assert_str_eq(view_seen(&other, "grant"), "small");
 }
