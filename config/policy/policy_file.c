@@ -1,14 +1,13 @@
 /* Nothing here is forgiven: a key that is skipped, or read as absent, would widen an allow. */
 #include "config/policy/policy_file.h"
 
-#include <unictype.h>
-
 #include "base/system/crypto.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
 #include "config/policy/match/fold.h"
 #include "config/policy/policy.h"
 #include "config/schema/keys.h"
+#include "config/syntax/invisible.h"
 
 enum { RULES_MAX = 10 * 1000, PER_MINUTE_MAX = 1000 * 1000 * 1000, POINTER_STEPS_MAX = 32 };
 enum { WRITTEN_MAX = 1 << 30 /* beyond any file */ };
@@ -66,17 +65,6 @@ static void note_flaw(struct node node, const char *flaw)
         node_fail(node, "%s", flaw);
 }
 
-/* What comes along unseen in text that is copied from a page. Some scripts need the exceptions. */
-static bool is_invisible(uint32_t code)
-{
-    enum { IDEOGRAPHIC_SPACE = 0x3000 };
-
-    if (code == ' ' || code == IDEOGRAPHIC_SPACE || uc_is_property_join_control(code))
-        return false;
-    return uc_is_general_category_withtable(code, UC_CATEGORY_MASK_Z | UC_CATEGORY_MASK_Cc |
-                                                      UC_CATEGORY_MASK_Cf);
-}
-
 /* A deny that has a stray character in a name would quietly match nothing. */
 static struct span name_in(struct node node, struct span pattern)
 {
@@ -89,7 +77,7 @@ static struct span name_in(struct node node, struct span pattern)
     for (size_t len; (len = utf8_decode(rest, &code)) > 0; rest = span_skip(rest, len)) {
         if (code == '\\')
             len += utf8_decode(span_skip(rest, 1), &code);
-        else if (is_invisible(code))
+        else if (char_is_invisible(code))
             node_fail(node,
                       "holds the invisible character U+%04X; type the name again, or write \\\\ "
                       "before that character if it belongs there",

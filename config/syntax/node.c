@@ -8,6 +8,7 @@
 #include <unistr.h>
 
 #include "config/places.h"
+#include "config/syntax/invisible.h"
 #include "config/syntax/jsonc.h"
 #include "config/syntax/placeholder.h"
 #include "config/syntax/spelling.h"
@@ -159,7 +160,7 @@ char *node_secret(struct node node)
 char *node_text(struct node node)
 {
     char *text = node_secret(node);
-    struct span trimmed = span_trim(span_of(text));
+    struct span trimmed = trim_invisible(span_of(text));
 
     if (trimmed.len == 0)
         return NULL;

@@ -22,6 +22,19 @@ TEST(entry, expands_urls_and_headers_but_not_commands)
     cr_assert_str_empty(server->headers.items[1].value);
 }
 
+TEST(entry, drops_what_was_copied_unseen_around_a_value)
+{
+    SCOPED_CONFIG *config =
+        fixture_load_entry("{'url': '\\u200bhttps://mcp.example/mcp \\u00a0', 'oauth': "
+                           "{'clientId': '\\ufeffcaf\\u00e9\\u202f', 'clientSecret': 's\\u00a0'}}",
+                           "{}");
+    const struct server_config *server = &config->servers[0];
+
+    cr_assert_str_eq(server->url->text, "https://mcp.example/mcp");
+    cr_assert_str_eq(server->oauth.client.id, "caf\u00e9");
+    cr_assert_str_eq(server->oauth.client.secret, "s\u00a0");
+}
+
 TEST(entry, plain_http_needs_loopback_or_leave)
 {
     static const char *const allowed[] = {
