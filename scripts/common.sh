@@ -27,7 +27,7 @@ run_unit_tests() {
     if grep -qE 'Sanitizer|runtime error:' "$log"; then
         die "a sanitizer reported an error above"
     fi
-    node tests/interop/harness/search-unit-tests.js "$transcript" "$log"
+    node tests/interop/harness/leaks/search-unit-tests.js "$transcript" "$log"
 }
 
 # run_interop_tests PRESET

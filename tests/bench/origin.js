@@ -5,7 +5,7 @@
 
 import { reserveAddress } from "../interop/harness/http.js";
 import { createAuthority } from "../interop/harness/pki.js";
-import { startNginx } from "../interop/harness/web-servers.js";
+import { startNginx } from "../interop/harness/daemons/web-servers.js";
 import { Company } from "../interop/peers/company.js";
 import { NO_MATCH, SMALL, TOKEN_BYTES, report, result } from "./calls.js";
 

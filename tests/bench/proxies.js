@@ -2,7 +2,11 @@
 
 import { reserveAddress } from "../interop/harness/http.js";
 import { secretFile } from "../interop/harness/sidekey.js";
-import { MAX_CONNECTIONS, startHaproxy, startNginx } from "../interop/harness/web-servers.js";
+import {
+  MAX_CONNECTIONS,
+  startHaproxy,
+  startNginx,
+} from "../interop/harness/daemons/web-servers.js";
 
 const EMA = "io.modelcontextprotocol/enterprise-managed-authorization";
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { findSecret, noteSecrets } from "../harness/secrets.js";
+import { findSecret, noteSecrets } from "../harness/leaks/secrets.js";
 import { clientScenarios, runSuite } from "./suite.js";
 
 // The suite hands this to a shell.

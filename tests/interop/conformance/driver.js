@@ -8,7 +8,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { McpClient, SDK_2, refusedWith } from "../harness/clients.js";
 import { scratchDirectory, withScope } from "../harness/scope.js";
-import { noteSecrets } from "../harness/secrets.js";
+import { noteSecrets } from "../harness/leaks/secrets.js";
 import { Sidekey } from "../harness/sidekey.js";
 import { settingsFor } from "./settings.js";
 

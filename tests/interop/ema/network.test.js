@@ -7,7 +7,7 @@ import { McpClient, refusedWith } from "../harness/clients.js";
 import { accepts } from "../harness/http.js";
 import { Person } from "../harness/person.js";
 import { createAuthority } from "../harness/pki.js";
-import { startTinyproxy } from "../harness/tinyproxy.js";
+import { startTinyproxy } from "../harness/daemons/tinyproxy.js";
 import { unixFetch } from "../harness/unix-fetch.js";
 import { until } from "../harness/until.js";
 import { Company, EMPLOYEE } from "../peers/company.js";

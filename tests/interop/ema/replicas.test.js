@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { McpClient } from "../harness/clients.js";
 import { Person } from "../harness/person.js";
 import { Program } from "../harness/program.js";
-import { Redis } from "../harness/redis.js";
+import { Redis } from "../harness/daemons/redis.js";
 import { defer } from "../harness/scope.js";
 import { Sidekey } from "../harness/sidekey.js";
 import { until } from "../harness/until.js";

@@ -9,7 +9,7 @@ import { after } from "node:test";
 import { chromium } from "playwright-core";
 import { listen } from "./http.js";
 import { defer, scratchDirectory } from "./scope.js";
-import { findSecret } from "./secrets.js";
+import { findSecret } from "./leaks/secrets.js";
 import { PATIENCE_MS } from "./until.js";
 
 const MAX_FORMS = 6;

@@ -6,7 +6,7 @@ import { isIP } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { scratchDirectory } from "./scope.js";
-import { noteSecret } from "./secrets.js";
+import { noteSecret } from "./leaks/secrets.js";
 
 const NEW_CERTIFICATE = "req -x509 -days 1 -noenc -newkey ec -pkeyopt ec_paramgen_curve:P-256";
 

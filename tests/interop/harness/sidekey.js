@@ -4,11 +4,11 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { FRONT_TRUST } from "./http2.js";
-import { Outputs } from "./outputs.js";
+import { FRONT_TRUST } from "./daemons/http2.js";
+import { Outputs } from "./leaks/outputs.js";
 import { Program } from "./program.js";
 import { defer, scratchDirectory } from "./scope.js";
-import { findSecret, noteSecret, noteSecrets } from "./secrets.js";
+import { findSecret, noteSecret, noteSecrets } from "./leaks/secrets.js";
 
 const SANITIZED = resolve(import.meta.dirname, "../../../build/sanitize/bin/sidekey");
 const SANITIZER_REPORT = /Sanitizer|runtime error:/;

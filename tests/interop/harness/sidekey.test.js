@@ -6,7 +6,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { withScope } from "./scope.js";
-import { newSecret } from "./secrets.js";
+import { newSecret } from "./leaks/secrets.js";
 import { Sidekey } from "./sidekey.js";
 
 function supervised(script, servers = {}) {

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { McpClient, refusedWith } from "../harness/clients.js";
 import { sendJson } from "../harness/http.js";
-import { newSecret } from "../harness/secrets.js";
+import { newSecret } from "../harness/leaks/secrets.js";
 import { AuditFile } from "../operations/stage.js";
 import { Company } from "../peers/company.js";
 

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { listen } from "../harness/http.js";
-import { frontFor } from "../harness/http2.js";
+import { frontFor } from "../harness/daemons/http2.js";
 import { Sidekey } from "../harness/sidekey.js";
 import { until } from "../harness/until.js";
 import { ToolServer } from "../peers/tool-server.js";

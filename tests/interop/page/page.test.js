@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { McpClient, refusedWith } from "../harness/clients.js";
 import { Person } from "../harness/person.js";
-import { findSecret } from "../harness/secrets.js";
+import { findSecret } from "../harness/leaks/secrets.js";
 import { Company, EMPLOYEE } from "../peers/company.js";
 
 const MARKUP = `<img src=x onerror="document.title='ran'"><button>`;

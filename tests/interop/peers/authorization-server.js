@@ -5,7 +5,7 @@ import { jwtVerify } from "jose";
 import { errors } from "oidc-provider";
 import { validateDpop } from "oidc-provider/lib/helpers/grants.js";
 import { listen } from "../harness/http.js";
-import { newSecret } from "../harness/secrets.js";
+import { newSecret } from "../harness/leaks/secrets.js";
 import { DEVICE_CODE, NATIVE_CLIENT, OpenIdProvider } from "./provider.js";
 
 export const JWT_BEARER = "urn:ietf:params:oauth:grant-type:jwt-bearer";

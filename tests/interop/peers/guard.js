@@ -2,8 +2,8 @@
 
 import { text } from "node:stream/consumers";
 import { listen, sendJson } from "../harness/http.js";
-import { frontFor } from "../harness/http2.js";
-import { noteSecrets } from "../harness/secrets.js";
+import { frontFor } from "../harness/daemons/http2.js";
+import { noteSecrets } from "../harness/leaks/secrets.js";
 
 const METADATA = "/.well-known/oauth-protected-resource";
 

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { SignJWT, jwtVerify } from "jose";
 import { errors } from "oidc-provider";
 import { listen } from "../harness/http.js";
-import { newSecret } from "../harness/secrets.js";
+import { newSecret } from "../harness/leaks/secrets.js";
 import { DEVICE_CODE, LIFETIMES, NATIVE_CLIENT, OpenIdProvider } from "./provider.js";
 
 export const TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";

@@ -4,7 +4,7 @@ import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { createLocalJWKSet } from "jose";
 import Provider from "oidc-provider";
 import { createMemoryAdapter } from "oidc-provider/lib/adapters/memory_adapter.js";
-import { newSecret, noteSecrets } from "../harness/secrets.js";
+import { newSecret, noteSecrets } from "../harness/leaks/secrets.js";
 
 const HOUR = 3600;
 export const LIFETIMES = Object.fromEntries(

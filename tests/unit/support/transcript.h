@@ -1,6 +1,6 @@
 /*
  * With $TEST_TRANSCRIPT set, tests append to that file what may hold their secrets, and what
- * sidekey showed. tests/interop/harness/search-unit-tests.js then looks for the first in the
+ * sidekey showed. tests/interop/harness/leaks/search-unit-tests.js then looks for the first in the
  * second.
  */
 #ifndef TESTS_UNIT_SUPPORT_TRANSCRIPT_H

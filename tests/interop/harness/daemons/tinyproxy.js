@@ -2,12 +2,12 @@
 
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { accepts, reserveAddress } from "./http.js";
-import { Program } from "./program.js";
-import { scratchDirectory } from "./scope.js";
+import { accepts, reserveAddress } from "../http.js";
+import { Program } from "../program.js";
+import { scratchDirectory } from "../scope.js";
 
 /**
- * @param {import("./scope.js").Scope} scope
+ * @param {import("../scope.js").Scope} scope
  * @param {string[]} names They all lead to 127.0.0.1.
  */
 export async function startTinyproxy(scope, names) {

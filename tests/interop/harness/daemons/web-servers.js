@@ -2,9 +2,9 @@
 
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { accepts } from "./http.js";
-import { Program } from "./program.js";
-import { scratchDirectory } from "./scope.js";
+import { accepts } from "../http.js";
+import { Program } from "../program.js";
+import { scratchDirectory } from "../scope.js";
 
 export const MAX_CONNECTIONS = 16384;
 

@@ -1,16 +1,16 @@
 // A real redis-server on loopback, with a password and nothing on disk.
 
 import { randomBytes } from "node:crypto";
-import { unusedPort } from "./http.js";
-import { Program } from "./program.js";
-import { scratchDirectory } from "./scope.js";
-import { newSecret } from "./secrets.js";
-import { secretFile } from "./sidekey.js";
+import { unusedPort } from "../http.js";
+import { Program } from "../program.js";
+import { scratchDirectory } from "../scope.js";
+import { newSecret } from "../leaks/secrets.js";
+import { secretFile } from "../sidekey.js";
 
 export class Redis {
   #password = newSecret();
 
-  /** @param {import("./scope.js").Scope} scope */
+  /** @param {import("../scope.js").Scope} scope */
   static async start(scope) {
     const redis = Object.assign(new Redis(), { scope, port: await unusedPort() });
     /** The `store` section of client.json. */

@@ -6,7 +6,7 @@ import http from "node:http";
 import https from "node:https";
 import { basename, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { PATIENCE_MS } from "./until.js";
+import { PATIENCE_MS } from "../until.js";
 
 /** @type {Map<string, Outputs>} By the origin at which the process listens. */
 const listening = new Map();

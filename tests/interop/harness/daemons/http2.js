@@ -2,8 +2,8 @@
 
 import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
-import { reserveAddress } from "./http.js";
-import { createAuthority } from "./pki.js";
+import { reserveAddress } from "../http.js";
+import { createAuthority } from "../pki.js";
 import { startHaproxy } from "./web-servers.js";
 
 const { UPSTREAM = "http1" } = process.env;
@@ -24,7 +24,7 @@ export const FRONT_TRUST = identity ? { SSL_CERT_FILE: identity.caFile } : {};
 
 /**
  * The origin at which sidekey is to find a server. One that has TLS of its own stays as it is.
- * @param {import("./scope.js").Scope} scope
+ * @param {import("../scope.js").Scope} scope
  * @param {string} origin
  */
 export async function frontFor(scope, origin) {
