@@ -12,13 +12,9 @@ enum { QUOTE_MAX = 200 };
 static void report(const struct credential *credential, const char *detail,
                    const struct error *failure)
 {
-    realm_report(credential->holder->realm, (struct auth_event){
-                                                .step = AUTH_STEP_CHALLENGE,
-                                                .server = holder_name(credential->holder),
-                                                .caller = holder_caller(credential->holder),
-                                                .detail = detail,
-                                                .failure = failure,
-                                            });
+    holder_report(
+        credential->holder,
+        (struct auth_event){.step = AUTH_STEP_CHALLENGE, .detail = detail, .failure = failure});
 }
 
 static bool carried_current_token(const struct ticket *ticket)
@@ -70,11 +66,7 @@ static void explain_without_oauth(const struct credential *credential,
                   "remove it to use OAuth");
         error_diagnose(err, CAUSE_HEADER_REFUSED, NULL);
     } else if (challenge_is_foreign(challenge)) {
-        error_set(err, REASON_UPSTREAM_ERROR,
-                  "the server asks for %.*s authentication, which is not OAuth; put its credential "
-                  "in the entry's \"headers\"",
-                  QUOTE_MAX, challenge->other_scheme);
-        error_diagnose(err, CAUSE_NOT_OAUTH, challenge->other_scheme);
+        challenge_explain_foreign(challenge, err);
     } else {
         error_set(err, REASON_UPSTREAM_ERROR,
                   "the server wants a credential, and the entry has \"oauth\": false; correct its "

@@ -139,6 +139,15 @@ struct challenge challenge_read(const struct headers *headers)
     return challenge;
 }
 
+void challenge_explain_foreign(const struct challenge *challenge, struct error *err)
+{
+    error_set(err, REASON_UPSTREAM_ERROR,
+              "the server asks for %.200s authentication, which is not OAuth; put its credential "
+              "in the entry's \"headers\"",
+              challenge->other_scheme);
+    error_diagnose(err, CAUSE_NOT_OAUTH, challenge->other_scheme);
+}
+
 void challenge_free(struct challenge *challenge)
 {
     free(challenge->other_scheme);

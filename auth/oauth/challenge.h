@@ -2,6 +2,7 @@
 #ifndef AUTH_OAUTH_CHALLENGE_H
 #define AUTH_OAUTH_CHALLENGE_H
 
+#include "base/error.h"
 #include "net/http/headers.h"
 
 enum { CHALLENGE_URLS_MAX = 4 };
@@ -33,6 +34,8 @@ static inline bool challenge_is_foreign(const struct challenge *challenge)
 {
     return challenge->other_scheme != NULL && !challenge->bearer && !challenge->dpop;
 }
+
+void challenge_explain_foreign(const struct challenge *challenge, struct error *err);
 
 /* For an answer to a request without a token, to which some servers give their challenge a 403. */
 static inline bool challenge_demands_token(const struct challenge *challenge, int status)

@@ -22,11 +22,8 @@ static void on_probed(const struct fetch_result *result, void *arg)
 
     SCOPED_CHALLENGE challenge = challenge_read(result->headers);
     if (result->status == 401 && challenge_is_foreign(&challenge)) {
-        error_set(&err, REASON_UPSTREAM_ERROR,
-                  "the server asks for %s authentication, which is not OAuth; put its "
-                  "credential in the entry's \"headers\"",
-                  challenge.other_scheme);
-        attempt_fail_for(a, CAUSE_NOT_OAUTH, challenge.other_scheme, &err);
+        challenge_explain_foreign(&challenge, &err);
+        attempt_end(a, OUTCOME_FAILED, &err);
         return;
     }
     if (challenge_demands_token(&challenge, result->status)) {
