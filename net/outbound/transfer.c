@@ -68,8 +68,21 @@ static void admit_queued(void *arg)
     }
 }
 
+static void open_multi(struct outbound *outbound);
+
+/* libcurl looks at its kept connections only when it wants one, and has no call to close them. */
+static void close_kept(void *arg)
+{
+    struct outbound *outbound = arg;
+
+    multi_close(&outbound->multi);
+    open_multi(outbound);
+}
+
 static void destroy(struct transfer *t)
 {
+    if (--t->outbound->transfers == 0)
+        timer_start(&t->outbound->idle, KEPT_SECONDS * INT64_C(1000), close_kept, t->outbound);
     enter(t, PHASE_REFUSED);
     timer_stop(&t->deadline);
     curl_multi_remove_handle(t->outbound->multi.handle, t->easy);
@@ -336,6 +349,8 @@ struct transfer *transfer_start(struct outbound *outbound, CURL *easy,
         .loopback_only = !options->url->tls && !options->allow_http,
     };
     t->options.url = NULL;
+    outbound->transfers++;
+    timer_stop(&outbound->idle);
     if (!choose_route(t, options->url)) {
         timer_start(&t->deadline, 0, on_deadline, t);
         return t;
@@ -364,12 +379,17 @@ struct transfer *transfer_start(struct outbound *outbound, CURL *easy,
     return t;
 }
 
+static void open_multi(struct outbound *outbound)
+{
+    multi_open(&outbound->multi, on_done);
+    curl_multi_setopt(outbound->multi.handle, CURLMOPT_MAXCONNECTS, (long)KEPT_MAX);
+}
+
 void transfers_open(struct outbound *outbound)
 {
     TAILQ_INIT(&outbound->queued);
     TAILQ_INIT(&outbound->abandoned);
-    multi_open(&outbound->multi, on_done);
-    curl_multi_setopt(outbound->multi.handle, CURLMOPT_MAXCONNECTS, (long)KEPT_MAX);
+    open_multi(outbound);
 }
 
 void transfers_close(struct outbound *outbound)
@@ -381,5 +401,6 @@ void transfers_close(struct outbound *outbound)
         destroy_abandoned(t);
     }
     timer_stop(&outbound->admit);
+    timer_stop(&outbound->idle);
     multi_close(&outbound->multi);
 }

@@ -19,6 +19,8 @@ struct outbound {
     int64_t reconfigured_ms; /* on the steady clock; 0 if the settings have never changed */
 
     struct multi multi;
+    unsigned transfers;             /* the abandoned ones too */
+    struct timer idle;              /* runs while there are none */
     struct transfer_list queued;    /* waiting for a turn to look up a name */
     struct transfer_list abandoned; /* waiting for their lookups to end */
     unsigned lookups;

@@ -248,6 +248,19 @@ TEST(fetch, a_cancel_does_not_wait_for_the_lookup_that_follows_a_dead_connection
     stop();
 }
 
+TEST(fetch, a_kept_connection_is_closed_though_no_request_follows)
+{
+    start(ANSWER_OK);
+    server->stay_open = true;
+    for (int round = 1; round <= 2; round++) {
+        cr_assert_eq(repeatable_get(REACH_LOOPBACK), FETCH_ANSWERED);
+        cr_assert_eq(server->open, 1);
+        time_skip(31 * 1000);
+        RUN_UNTIL(server->open == 0);
+    }
+    stop();
+}
+
 TEST(fetch, a_kept_connection_is_held_to_the_address_rules_of_each_request)
 {
     struct cert authority = cert_authority("Test CA");
