@@ -11,6 +11,12 @@
 
 enum { SILENCE_MAX_MS = 2000, REPLY_MAX = 8 * 1024 * 1024, LIST_MAX = 64 };
 
+/*
+ * Only their order ties replies to commands. If one were lost, a connection that is never idle
+ * would mistake every later one, for good. So after this many commands a PING must get its PONG.
+ */
+enum { COMMANDS_PER_PING = 64 };
+
 #if HIREDIS_MAJOR == 0
 typedef int list_length;
 #else
@@ -20,7 +26,7 @@ typedef size_t list_length;
 struct resp_command {
     resp_done *done;
     void *arg;
-    bool holds_password;
+    bool holds_password, is_ping;
     STAILQ_ENTRY(resp_command) link;
 };
 
@@ -35,6 +41,7 @@ struct resp_client {
     redisReader *reader;
     size_t unanswered_bytes; /* read since the last whole reply */
     STAILQ_HEAD(, resp_command) commands;
+    unsigned unchecked; /* commands since the last PING */
     struct timer timer; /* for the Unix connect, and then for the next reply */
 };
 
@@ -68,6 +75,11 @@ static void give_up(struct resp_client *client, const char *why)
 
     end(client);
     events->failed(why, arg);
+}
+
+void resp_reject(struct resp_client *client)
+{
+    give_up(client, "it sent a reply that does not fit the command");
 }
 
 void resp_close(struct resp_client *client)
@@ -122,6 +134,9 @@ static void deliver(struct resp_client *client, const redisReply *reply)
         timer_start(&client->timer, SILENCE_MAX_MS, on_silence, client);
     if (reply->type == REDIS_REPLY_ERROR)
         on_refusal(client, command.holds_password, reply->str);
+    else if (command.is_ping &&
+             !(reply->type == REDIS_REPLY_STATUS && text_equal(reply->str, "PONG")))
+        resp_reject(client);
     else if (command.done != NULL)
         command.done(reply, command.arg);
 }
@@ -161,8 +176,8 @@ static void on_closed(struct conn *conn)
     destroy(client);
 }
 
-struct resp_command *resp_send(struct resp_client *client, const struct span *words,
-                               resp_done *done, void *arg)
+static struct resp_command *enqueue(struct resp_client *client, const struct span *words,
+                                    resp_done *done, void *arg)
 {
     struct resp_command *command = xmalloc(sizeof *command);
     struct buf *out = conn_output(&client->conn);
@@ -181,6 +196,20 @@ struct resp_command *resp_send(struct resp_client *client, const struct span *wo
     *command = (struct resp_command){.done = done, .arg = arg};
     STAILQ_INSERT_TAIL(&client->commands, command, link);
     return command;
+}
+
+static void ping(struct resp_client *client, resp_done *done)
+{
+    client->unchecked = 0;
+    enqueue(client, RESP_WORDS(SPAN("PING")), done, client)->is_ping = true;
+}
+
+struct resp_command *resp_send(struct resp_client *client, const struct span *words,
+                               resp_done *done, void *arg)
+{
+    if (++client->unchecked == COMMANDS_PER_PING)
+        ping(client, NULL);
+    return enqueue(client, words, done, arg);
 }
 
 void resp_cancel(struct resp_command *command)
@@ -224,7 +253,7 @@ static void greet(struct resp_client *client, int fd, SSL *ssl)
     }
     if (url->database != 0)
         resp_send(client, RESP_WORDS(SPAN("SELECT"), span_of(database)), NULL, NULL);
-    resp_send(client, RESP_WORDS(SPAN("PING")), on_greeted, client);
+    ping(client, on_greeted);
 }
 
 static void on_dialled(const struct dial_result *result, void *arg)

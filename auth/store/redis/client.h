@@ -41,6 +41,9 @@ struct resp_command *resp_send(struct resp_client *client, const struct span *wo
                                resp_done *done, void *arg);
 #define RESP_WORDS(...) ((const struct span[]){__VA_ARGS__, {NULL, 0}})
 
+/* From a resp_done whose reply has the wrong form. Calls `failed` before it returns. */
+void resp_reject(struct resp_client *client);
+
 /* Redis runs it all the same, but no callback follows. Accepts NULL. */
 void resp_cancel(struct resp_command *command);
 

@@ -15,7 +15,7 @@
 enum { CLOSED_MAX = 10000 };
 
 /* A read and a write both name these keys, and both return their values. */
-enum { AT_RECORD, AT_SIGN_OUTS, AT_CHANGES };
+enum { AT_RECORD, AT_SIGN_OUTS, AT_CHANGES, KEY_COUNT };
 
 /* ARGV: the versions of the first two keys, the value, its lifetime, and a word for the third. */
 #define COMPARE_AND_SET                                                                            \
@@ -104,6 +104,12 @@ static void on_reply(const redisReply *reply, void *arg)
     struct store *store = mirror->common.store;
     struct remote *remote = remote_of(store);
     struct mirror *sign_outs = remote->sign_outs;
+
+    /* Nonsense must not pass for an empty store, which has no pins and no sign-outs. */
+    if (reply->type != REDIS_REPLY_ARRAY || reply->elements != KEY_COUNT) {
+        resp_reject(remote->client);
+        return;
+    }
 
     /* It counts as busy until the end, so that nothing here sends its next command too early. */
     store->ever_read = true;

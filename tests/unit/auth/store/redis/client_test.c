@@ -133,3 +133,114 @@ TEST(resp, gives_up_on_a_list_that_no_command_of_ours_gets)
     close(listener);
     redis_url_free(&url);
 }
+
+/* Plays Redis on a Unix socket. It gives each command but PING the same reply. */
+struct impostor {
+    int listener, fd;
+    const char *url, *reply;
+    int replies_to_lose;
+};
+
+static struct impostor impostor_start(const char *reply)
+{
+    struct impostor impostor = {socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0), -1,
+                                text_of("unix://%s", scratch_path("impostor")), reply, 0};
+    struct redis_url url;
+
+    cr_assert_null(redis_url_parse(impostor.url, &url));
+    cr_assert(bind(impostor.listener, &url.socket.any, url.socket.len) == 0);
+    cr_assert(listen(impostor.listener, 1) == 0);
+    redis_url_free(&url);
+    return impostor;
+}
+
+/* Returns false, so that it can stand in a condition to wait for. */
+static bool impostor_serve(struct impostor *impostor)
+{
+    char heard[16 * 1024] = "";
+
+    if (impostor->fd < 0)
+        impostor->fd = accept4(impostor->listener, NULL, NULL, SOCK_NONBLOCK);
+    if (read(impostor->fd, heard, sizeof heard - 1) <= 0)
+        return false;
+    for (const char *command = heard; (command = strchr(command, '*')) != NULL; command++) {
+        bool is_ping = span_starts(span_of(command), "*1\r\n$4\r\nPING");
+        const char *reply = is_ping ? "+PONG\r\n" : impostor->reply;
+
+        if (is_ping || impostor->replies_to_lose-- <= 0)
+            send(impostor->fd, reply, strlen(reply), MSG_NOSIGNAL);
+    }
+    return false;
+}
+
+static void impostor_stop(struct impostor *impostor)
+{
+    close(impostor->fd);
+    close(impostor->listener);
+}
+
+struct chatter {
+    struct resp_client *client;
+    const char *failure;
+    int replies;
+};
+
+static void ask_again(const redisReply *reply, void *arg)
+{
+    struct chatter *chatter = arg;
+
+    chatter->replies += reply != NULL;
+    resp_send(chatter->client, RESP_WORDS(SPAN("MGET"), SPAN("a")), ask_again, chatter);
+}
+
+static void start_chatter(void *chatter)
+{
+    for (int i = 0; i < 3; i++)
+        ask_again(NULL, chatter);
+}
+
+static void end_chatter(const char *why, void *chatter)
+{
+    ((struct chatter *)chatter)->failure = text_of("%s", why);
+}
+
+TEST(resp, a_busy_connection_notices_that_a_reply_was_lost)
+{
+    static const struct resp_events events = {start_chatter, end_chatter};
+    struct impostor impostor = impostor_start("*1\r\n$-1\r\n");
+    struct chatter chatter = {0};
+    struct redis_url url;
+
+    cr_assert_null(redis_url_parse(impostor.url, &url));
+    chatter.client = resp_open(NULL, &url, &events, &chatter);
+    RUN_UNTIL(impostor_serve(&impostor) || chatter.failure != NULL || chatter.replies > 200);
+    cr_assert_null(chatter.failure);
+
+    impostor.replies_to_lose = 1;
+    RUN_UNTIL(impostor_serve(&impostor) || chatter.failure != NULL || chatter.replies > 400);
+    cr_assert_not_null(chatter.failure);
+    assert_contains(chatter.failure, "does not fit");
+    impostor_stop(&impostor);
+    redis_url_free(&url);
+}
+
+static void note_synced(const struct error *failure, void *result)
+{
+    *(const char **)result = text_of("%s", failure != NULL ? failure->message : "it worked");
+}
+
+TEST(resp, a_reply_of_the_wrong_form_is_not_taken_for_an_empty_record)
+{
+    struct impostor impostor = impostor_start("+OK\r\n");
+    struct store_config config = {.url = (char *)impostor.url,
+                                  .key_command = (char *)"echo 0123456789abcdef"};
+    struct store *store = store_new("unused", &config, NULL, true);
+    struct store_sync sync = {0};
+    const char *result = NULL;
+
+    store_sync(store, &sync, note_synced, &result);
+    RUN_UNTIL(impostor_serve(&impostor) || result != NULL);
+    assert_contains(result, "does not fit");
+    store_free(store);
+    impostor_stop(&impostor);
+}
