@@ -83,14 +83,18 @@ unsigned headers_retry_after(const struct headers *set)
     return seconds < RETRY_AFTER_MAX ? (unsigned)seconds : RETRY_AFTER_MAX;
 }
 
+void header_write(struct header field, struct buf *out)
+{
+    buf_add(out, field.name);
+    buf_puts(out, ": ");
+    buf_add(out, field.value);
+    buf_puts(out, "\r\n");
+}
+
 void headers_write(const struct headers *set, struct buf *out)
 {
-    HEADERS_FOREACH(field, set) {
-        buf_add(out, field.name);
-        buf_puts(out, ": ");
-        buf_add(out, field.value);
-        buf_puts(out, "\r\n");
-    }
+    HEADERS_FOREACH(field, set)
+        header_write(field, out);
 }
 
 void headers_free(struct headers *set)

@@ -50,7 +50,8 @@ bool headers_have_type(const struct headers *set, const char *media_type);
 /* Retry-After in seconds, from either of its forms, or 0. */
 unsigned headers_retry_after(const struct headers *set);
 
-/* Appends the fields as HTTP/1.1 lines. */
+/* These append HTTP/1.1 lines. */
+void header_write(struct header field, struct buf *out);
 void headers_write(const struct headers *set, struct buf *out);
 
 void headers_free(struct headers *set);

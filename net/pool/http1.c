@@ -52,14 +52,6 @@ void http1_discard(struct http1 *c)
     timer_start(&c->expiry, TRIP_DISCARD_MS, on_expiry, c);
 }
 
-static void put_line(struct buf *out, struct span name, struct span value)
-{
-    buf_add(out, name);
-    buf_puts(out, ": ");
-    buf_add(out, value);
-    buf_puts(out, "\r\n");
-}
-
 static void queue_head(const struct http1 *c, struct buf *out)
 {
     const struct trip *t = c->trip;
@@ -68,11 +60,11 @@ static void queue_head(const struct http1 *c, struct buf *out)
     buf_putc(out, ' ');
     buf_puts(out, t->url->wire_target);
     buf_puts(out, " HTTP/1.1\r\n");
-    put_line(out, SPAN("host"), span_of(t->url->authority));
+    header_write((struct header){SPAN("host"), span_of(t->url->authority)}, out);
     headers_write(&t->headers, out);
     HEADERS_FOREACH(field, t->defaults) {
         if (headers_find(&t->headers, field.name) == NULL)
-            put_line(out, field.name, field.value);
+            header_write(field, out);
     }
     if (c->body.len > 0) {
         buf_puts(out, "content-length: ");
