@@ -23,3 +23,10 @@ int64_t backoff_next(struct backoff *backoff)
         ceiling = LONGEST_MS;
     return ceiling / 2 + random_below(ceiling / 2);
 }
+
+int64_t backoff_at_least(struct backoff *backoff, unsigned seconds)
+{
+    int64_t own_ms = backoff_next(backoff), asked_ms = seconds * INT64_C(1000);
+
+    return own_ms > asked_ms ? own_ms : asked_ms;
+}

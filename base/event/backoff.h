@@ -15,4 +15,7 @@ void backoff_succeeded(struct backoff *backoff);
 /* Counts a failure, and returns the milliseconds to wait: from a quarter to thirty seconds. */
 int64_t backoff_next(struct backoff *backoff);
 
+/* The same, or the seconds that the peer has asked for if that is longer. */
+int64_t backoff_at_least(struct backoff *backoff, unsigned seconds);
+
 #endif

@@ -9,13 +9,17 @@
 
 enum { EVENT_ID_MAX = 4096 };
 
-void fleet_open(struct fleet *fleet, struct route *route, struct caller *caller)
+struct link *fleet_open(struct fleet *fleet, struct link link, struct route *route,
+                        struct caller *caller)
 {
-    *fleet = (struct fleet){.route = route_retain(route), .caller = caller_retain(caller)};
+    *fleet =
+        (struct fleet){.link = link, .route = route_retain(route), .caller = caller_retain(caller)};
+    return &fleet->link;
 }
 
-void fleet_set_paused(struct fleet *fleet, bool paused)
+void fleet_set_paused(struct link *link, bool paused)
 {
+    struct fleet *fleet = CONTAINER_OF(link, struct fleet, link);
     struct flight *flight;
 
     fleet->paused = paused;
@@ -23,12 +27,13 @@ void fleet_set_paused(struct fleet *fleet, bool paused)
         exchange_set_paused(&flight->exchange, paused);
 }
 
-void fleet_close(struct fleet *fleet)
+void fleet_free(struct fleet *fleet)
 {
     assert(LIST_EMPTY(&fleet->flights));
     secret_free(fleet->cookies);
     route_release(fleet->route);
     caller_release(fleet->caller);
+    free_later(fleet);
 }
 
 static struct flight *flight_of(struct exchange *x)
@@ -213,22 +218,4 @@ void flight_stop(struct flight *flight, bool answered)
     if (flight->events.held.ptr != NULL)
         free_later(buf_move(&flight->events.held).ptr);
     buf_free(&flight->body);
-}
-
-bool call_is_answered_by(const struct call *call, const struct message *message)
-{
-    return call->message->kind == MESSAGE_REQUEST && message->kind == MESSAGE_RESPONSE &&
-           lexer_same(message->members[MEMBER_ID], call->message->members[MEMBER_ID]);
-}
-
-struct call_result call_result_of(const struct call *call, const struct route *route,
-                                  const struct outcome *outcome, struct unanswered *room)
-{
-    if (outcome->failure != NULL)
-        return (struct call_result){.end = CALL_FAILED, .outcome = outcome};
-    if (call->message->kind != MESSAGE_REQUEST)
-        return (struct call_result){.end = CALL_SETTLED};
-    exchange_describe_silence(route, "it ended the call without one", &room->error);
-    room->outcome = (struct outcome){.kind = OUTCOME_FAILED, .failure = &room->error};
-    return (struct call_result){.end = CALL_FAILED, .outcome = &room->outcome};
 }

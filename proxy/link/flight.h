@@ -18,8 +18,9 @@ struct flight_events {
     void (*on_end)(struct flight *flight, const struct outcome *outcome);
 };
 
-/* What the flights of one link share. Embedded in the link. */
+/* A link that is made of flights, and what they share. The first member of each such kind. */
 struct fleet {
+    struct link link;
     struct route *route;
     struct caller *caller;
     char *cookies;
@@ -27,11 +28,14 @@ struct fleet {
     LIST_HEAD(, flight) flights;
 };
 
-void fleet_open(struct fleet *fleet, struct route *route, struct caller *caller);
-void fleet_set_paused(struct fleet *fleet, bool paused);
+struct link *fleet_open(struct fleet *fleet, struct link link, struct route *route,
+                        struct caller *caller);
 
-/* Every flight must be stopped. */
-void fleet_close(struct fleet *fleet);
+/* Suits a link's set_paused. */
+void fleet_set_paused(struct link *link, bool paused);
+
+/* Frees the block that it starts, at the end of this turn. Every flight must be stopped. */
+void fleet_free(struct fleet *fleet);
 
 /*
  * Embedded in its owner and zeroed. As it may be stopped inside its own callback, the owner is
@@ -66,16 +70,5 @@ void flight_start(struct flight *flight, struct fleet *fleet, const struct fligh
 
 /* No callback follows. `answered` lets the connection be kept. Safe twice, and if never started. */
 void flight_stop(struct flight *flight, bool answered);
-
-/* Whether this message from the server is the answer to the call. */
-bool call_is_answered_by(const struct call *call, const struct message *message);
-
-/* The result of a call whose exchange ended with this outcome and no answer. It may use `room`. */
-struct unanswered {
-    struct error error;
-    struct outcome outcome;
-};
-struct call_result call_result_of(const struct call *call, const struct route *route,
-                                  const struct outcome *outcome, struct unanswered *room);
 
 #endif

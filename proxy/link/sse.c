@@ -1,34 +1,32 @@
 /* The link to an HTTP+SSE server: one stream is the session, and carries all that comes back. */
-#include "proxy/link/flight.h"
+#include "proxy/link/pending.h"
 #include "proxy/message/lexer.h"
 
 enum { ENDPOINT_TIMEOUT_MS = 10 * 1000 };
 
 struct sse_link {
-    struct link link;
     struct fleet fleet;
     struct flight stream;
     struct timer deadline; /* for the endpoint event */
     struct timer sweep;    /* for the calls of a stream that was replaced */
     struct url *endpoint;
     struct url *prefixed; /* the endpoint under the stream's folder, until either has worked */
-    TAILQ_HEAD(, pending) pendings;
+    TAILQ_HEAD(, post) posts;
     bool is_open, is_initialized;
 };
 
 /* A call, from before its POST until its answer comes on the stream. */
-struct pending {
-    struct flight post;
+struct post {
+    struct pending pending;
     struct sse_link *owner;
-    struct call *call;
-    TAILQ_ENTRY(pending) link;
+    TAILQ_ENTRY(post) link;
     struct url *endpoint; /* NULL until it is posted */
     bool accepted, orphaned;
 };
 
 static struct sse_link *sse_of(struct link *link)
 {
-    return CONTAINER_OF(link, struct sse_link, link);
+    return CONTAINER_OF(link, struct sse_link, fleet.link);
 }
 
 static struct sse_link *sse_of_stream(struct flight *flight)
@@ -36,69 +34,58 @@ static struct sse_link *sse_of_stream(struct flight *flight)
     return CONTAINER_OF(flight, struct sse_link, stream);
 }
 
-static bool is_sent(const struct pending *pending)
+static struct post *post_of(struct flight *flight)
 {
-    return pending->accepted || exchange_is_sent(&pending->post.exchange);
+    return CONTAINER_OF(flight, struct post, pending.flight);
 }
 
-static struct call *let_go(struct pending *pending, bool answered)
+static void release_post(struct pending *pending)
 {
-    struct call *call = pending->call;
+    struct post *post = post_of(&pending->flight);
 
-    flight_stop(&pending->post, answered);
-    TAILQ_REMOVE(&pending->owner->pendings, pending, link);
-    url_free(pending->endpoint);
-    free_later(pending);
-    call->pending = NULL;
-    return call;
+    TAILQ_REMOVE(&post->owner->posts, post, link);
+    url_free(post->endpoint);
 }
 
-static void end_call(struct pending *pending, const struct call_result *result)
+static bool is_sent(const struct post *post)
 {
-    struct call *call = let_go(pending, result->end == CALL_ANSWERED);
-
-    call->on->on_end(call, result);
+    return post->accepted || exchange_is_sent(&post->pending.flight.exchange);
 }
 
-static void post(struct pending *pending);
-
-static void on_post_idle(struct flight *flight)
-{
-    end_call(CONTAINER_OF(flight, struct pending, post), &(struct call_result){.end = CALL_IDLE});
-}
+static void send_post(struct post *post);
 
 static void on_post_end(struct flight *flight, const struct outcome *outcome)
 {
-    struct pending *pending = CONTAINER_OF(flight, struct pending, post);
-    struct sse_link *s = pending->owner;
+    struct post *post = post_of(flight);
+    struct sse_link *s = post->owner;
     struct url *prefixed = s->prefixed;
 
     s->prefixed = NULL;
     if (outcome->status == 404 && prefixed != NULL) {
         url_free(s->endpoint);
         s->endpoint = prefixed;
-        post(pending);
+        send_post(post);
         return;
     }
     url_free(prefixed);
-    pending->accepted = outcome->kind == OUTCOME_ACCEPTED;
-    if (!pending->accepted) {
+    post->accepted = outcome->kind == OUTCOME_ACCEPTED;
+    if (!post->accepted) {
         bool gone = s->is_initialized && (outcome->status == 404 || outcome->status == 410);
-        end_call(pending,
-                 &(struct call_result){gone ? CALL_SESSION_GONE : CALL_FAILED, NULL, outcome});
-    } else if (pending->call->message->kind != MESSAGE_REQUEST) {
-        end_call(pending, &(struct call_result){.end = CALL_SETTLED});
+        pending_end(&post->pending,
+                    (struct call_result){gone ? CALL_SESSION_GONE : CALL_FAILED, NULL, outcome});
+    } else if (post->pending.call->message->kind != MESSAGE_REQUEST) {
+        pending_end(&post->pending, (struct call_result){.end = CALL_SETTLED});
     }
 }
 
-static void post(struct pending *pending)
+static void send_post(struct post *post)
 {
-    static const struct flight_events events = {.on_idle = on_post_idle, .on_end = on_post_end};
+    static const struct flight_events events = {.on_idle = pending_end_idle, .on_end = on_post_end};
 
-    url_free(pending->endpoint);
-    pending->endpoint = url_copy(pending->owner->endpoint);
-    flight_start(&pending->post, &pending->owner->fleet, &events,
-                 &(struct flight_plan){.call = pending->call, .endpoint = pending->endpoint});
+    url_free(post->endpoint);
+    post->endpoint = url_copy(post->owner->endpoint);
+    flight_start(&post->pending.flight, &post->owner->fleet, &events,
+                 &(struct flight_plan){.call = post->pending.call, .endpoint = post->endpoint});
 }
 
 static void close_stream(struct sse_link *s)
@@ -111,15 +98,15 @@ static void close_stream(struct sse_link *s)
     s->is_open = s->is_initialized = false;
 }
 
-static struct pending *first_orphan(const struct sse_link *s)
+static struct post *first_orphan(const struct sse_link *s)
 {
-    struct pending *pending;
+    struct post *post;
 
-    TAILQ_FOREACH(pending, &s->pendings, link) {
-        if (pending->orphaned)
+    TAILQ_FOREACH(post, &s->posts, link) {
+        if (post->orphaned)
             break;
     }
-    return pending;
+    return post;
 }
 
 /* Ends the calls that depended on the stream. Those that the callbacks send get a new one. */
@@ -129,28 +116,28 @@ static void end_orphans(struct sse_link *s, const struct error *why, bool had_se
     struct error silence;
     const struct outcome lost = {.kind = OUTCOME_FAILED,
                                  .failure = s->stream.overflowed ? why : &silence};
-    struct pending *pending;
+    struct post *post;
 
     if (first_orphan(s) != NULL)
         exchange_describe_silence(s->fleet.route, "its event stream has ended", &silence);
-    while ((pending = first_orphan(s)) != NULL) {
-        struct call_result result = {CALL_FAILED, NULL, is_sent(pending) ? &lost : &unsent};
-        if (had_session && !is_sent(pending))
+    while ((post = first_orphan(s)) != NULL) {
+        struct call_result result = {CALL_FAILED, NULL, is_sent(post) ? &lost : &unsent};
+        if (had_session && !is_sent(post))
             result.end = CALL_SESSION_GONE;
-        end_call(pending, &result);
+        pending_end(&post->pending, result);
     }
 }
 
 static void lose_stream(struct sse_link *s, const struct error *why)
 {
     bool had_session = s->is_initialized;
-    struct pending *pending;
+    struct post *post;
 
     close_stream(s);
-    TAILQ_FOREACH(pending, &s->pendings, link)
-        pending->orphaned = true;
+    TAILQ_FOREACH(post, &s->posts, link)
+        post->orphaned = true;
     if (had_session)
-        s->link.on->on_lost(s->link.arg);
+        s->fleet.link.on->on_lost(s->fleet.link.arg);
     end_orphans(s, why, had_session);
 }
 
@@ -224,7 +211,7 @@ static bool take_endpoint(struct sse_link *s, struct span data)
 static void on_stream_event(struct flight *flight, const struct sse_event *event)
 {
     struct sse_link *s = sse_of_stream(flight);
-    struct pending *pending;
+    struct post *post;
 
     if (!span_is(event->type, "endpoint") || s->endpoint != NULL)
         return;
@@ -233,9 +220,9 @@ static void on_stream_event(struct flight *flight, const struct sse_event *event
         return;
     }
     timer_stop(&s->deadline);
-    TAILQ_FOREACH(pending, &s->pendings, link) {
-        if (pending->endpoint == NULL)
-            post(pending);
+    TAILQ_FOREACH(post, &s->posts, link) {
+        if (post->endpoint == NULL)
+            send_post(post);
     }
 }
 
@@ -252,21 +239,21 @@ static void on_stream_message(struct flight *flight, const struct message *messa
 {
     struct sse_link *s = sse_of_stream(flight);
     struct span token = {0};
-    struct pending *pending;
+    struct post *post;
 
     if (message_is(message, "notifications/progress"))
         token = lexer_member(message->members[MEMBER_PARAMS], "progressToken");
-    TAILQ_FOREACH(pending, &s->pendings, link) {
-        if (pending->endpoint != NULL && is_about(pending->call, message, token))
+    TAILQ_FOREACH(post, &s->posts, link) {
+        if (post->endpoint != NULL && is_about(post->pending.call, message, token))
             break;
     }
-    if (pending != NULL && message->kind == MESSAGE_RESPONSE) {
-        s->is_initialized |= message_is_handshake(pending->call->message);
-        end_call(pending, &(struct call_result){.end = CALL_ANSWERED, .answer = message});
-    } else if (pending != NULL) {
-        pending->call->on->on_message(pending->call, message);
+    if (post != NULL && message->kind == MESSAGE_RESPONSE) {
+        s->is_initialized |= message_is_handshake(post->pending.call->message);
+        pending_end(&post->pending, (struct call_result){.end = CALL_ANSWERED, .answer = message});
+    } else if (post != NULL) {
+        post->pending.call->on->on_message(post->pending.call, message);
     } else if (message->kind != MESSAGE_RESPONSE) {
-        s->link.on->on_message(message, s->link.arg);
+        s->fleet.link.on->on_message(message, s->fleet.link.arg);
     }
 }
 
@@ -283,13 +270,12 @@ static void open_stream(struct sse_link *s, bool background);
 static void on_stream_idle(struct flight *flight)
 {
     struct sse_link *s = sse_of_stream(flight);
-    struct pending *pending;
+    struct post *post;
 
     close_stream(s);
-    while ((pending = TAILQ_FIRST(&s->pendings)) != NULL && pending->call->background &&
-           !s->is_open)
-        end_call(pending, &(struct call_result){.end = CALL_IDLE});
-    if (pending != NULL && !s->is_open)
+    while ((post = TAILQ_FIRST(&s->posts)) != NULL && post->pending.call->background && !s->is_open)
+        pending_end(&post->pending, (struct call_result){.end = CALL_IDLE});
+    if (post != NULL && !s->is_open)
         open_stream(s, false);
 }
 
@@ -316,37 +302,32 @@ static void end_replaced(void *arg)
 static void link_send(struct link *link, struct call *call)
 {
     struct sse_link *s = sse_of(link);
-    struct pending *pending;
+    struct post *post;
 
     if (s->is_initialized && message_is_handshake(call->message)) {
         close_stream(s);
-        TAILQ_FOREACH(pending, &s->pendings, link)
-            pending->orphaned = true;
+        TAILQ_FOREACH(post, &s->posts, link)
+            post->orphaned = true;
         timer_start(&s->sweep, 0, end_replaced, s);
     }
-    pending = xcalloc(1, sizeof *pending);
-    pending->owner = s;
-    pending->call = call;
-    call->pending = pending;
-    TAILQ_INSERT_TAIL(&s->pendings, pending, link);
+    post = xcalloc(1, sizeof *post);
+    post->owner = s;
+    pending_begin(&post->pending, call, release_post);
+    TAILQ_INSERT_TAIL(&s->posts, post, link);
     if (!s->is_open)
         open_stream(s, call->background);
     else if (s->endpoint != NULL)
-        post(pending);
+        send_post(post);
 }
 
 static enum call_fate link_cancel(struct link *link, struct call *call)
 {
-    bool sent = is_sent(call->pending);
+    struct post *post = call->pending;
+    bool sent = is_sent(post);
 
     (void)link;
-    let_go(call->pending, sent);
+    pending_drop(&post->pending, sent);
     return sent ? FATE_RUNNING : FATE_UNSENT;
-}
-
-static void link_set_paused(struct link *link, bool paused)
-{
-    fleet_set_paused(&sse_of(link)->fleet, paused);
 }
 
 static void link_close(struct link *link)
@@ -355,18 +336,15 @@ static void link_close(struct link *link)
 
     close_stream(s);
     timer_stop(&s->sweep);
-    fleet_close(&s->fleet);
-    free_later(s);
+    fleet_free(&s->fleet);
 }
 
 struct link *sse_link_open(struct route *route, struct caller *caller, const struct link_events *on,
                            void *arg)
 {
-    static const struct link_ops ops = {link_send, link_cancel, link_set_paused, link_close};
+    static const struct link_ops ops = {link_send, link_cancel, fleet_set_paused, link_close};
     struct sse_link *s = xcalloc(1, sizeof *s);
 
-    s->link = (struct link){&ops, on, arg};
-    fleet_open(&s->fleet, route, caller);
-    TAILQ_INIT(&s->pendings);
-    return &s->link;
+    TAILQ_INIT(&s->posts);
+    return fleet_open(&s->fleet, (struct link){&ops, on, arg}, route, caller);
 }

@@ -155,11 +155,8 @@ static void open_stream(void *arg);
 
 static void open_later(struct watch *watch, const struct outcome *outcome)
 {
-    int64_t delay_ms = backoff_next(&watch->backoff);
-    int64_t asked_ms = outcome->failure->retry_after * INT64_C(1000);
+    int64_t delay_ms = backoff_at_least(&watch->backoff, outcome->failure->retry_after);
 
-    if (delay_ms < asked_ms)
-        delay_ms = asked_ms;
     log_debug("%s subscriptions/listen: trying again in %lld ms", watch->route->server->name,
               (long long)delay_ms);
     timer_start(&watch->timer, delay_ms, open_stream, watch);

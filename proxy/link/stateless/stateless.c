@@ -10,7 +10,7 @@
 
 #include "base/log.h"
 #include "proxy/exchange/refusal.h"
-#include "proxy/link/flight.h"
+#include "proxy/link/pending.h"
 #include "proxy/link/stateless/edit.h"
 #include "proxy/link/stateless/mirror.h"
 #include "proxy/link/stateless/toolbox.h"
@@ -23,7 +23,6 @@ enum {
 };
 
 struct stateless {
-    struct link link;
     struct fleet fleet;
     struct toolbox toolbox;
 };
@@ -38,9 +37,8 @@ struct lookup {
 
 /* One call. It belongs to the link until it ends or is cancelled. */
 struct post {
-    struct flight flight; /* carries the call, or its lookup */
+    struct pending pending; /* whose flight carries the call, or its lookup */
     struct stateless *owner;
-    struct call *call;
     bool background;
     struct headers sent;   /* what was derived for a tools/call */
     struct lookup *lookup; /* NULL until the call is refused, and never made twice */
@@ -49,12 +47,12 @@ struct post {
 
 static struct stateless *stateless_of(struct link *link)
 {
-    return CONTAINER_OF(link, struct stateless, link);
+    return CONTAINER_OF(link, struct stateless, fleet.link);
 }
 
 static struct post *post_of(struct flight *flight)
 {
-    return CONTAINER_OF(flight, struct post, flight);
+    return CONTAINER_OF(flight, struct post, pending.flight);
 }
 
 static const char *name_of(const struct post *post)
@@ -77,9 +75,10 @@ struct outcome stateless_refusal(const struct route *route, struct span rpc_erro
         .kind = OUTCOME_REFUSED, .failure = room, .status = 200, .rpc_error = rpc_error};
 }
 
-static void post_free(struct post *post, bool answered)
+static void release_post(struct pending *pending)
 {
-    flight_stop(&post->flight, answered);
+    struct post *post = post_of(&pending->flight);
+
     timer_stop(&post->timer);
     headers_free(&post->sent);
     if (post->lookup != NULL) {
@@ -87,26 +86,18 @@ static void post_free(struct post *post, bool answered)
         draft_free(&post->lookup->request);
         free(post->lookup);
     }
-    post->call->pending = NULL;
-    free_later(post);
-}
-
-static void finish(struct post *post, struct call_result result)
-{
-    struct call *call = post->call;
-
-    post_free(post, true);
-    call->on->on_end(call, &result);
 }
 
 static void finish_failed(struct post *post, struct outcome outcome)
 {
-    finish(post, (struct call_result){.end = CALL_FAILED, .outcome = &outcome});
+    pending_end(&post->pending, (struct call_result){.end = CALL_FAILED, .outcome = &outcome});
 }
 
 static void report_settled(void *arg)
 {
-    finish(arg, (struct call_result){.end = CALL_SETTLED});
+    struct post *post = arg;
+
+    pending_end(&post->pending, (struct call_result){.end = CALL_SETTLED});
 }
 
 static void report_oversized(void *arg)
@@ -122,7 +113,7 @@ static void report_oversized(void *arg)
 
 static bool derive_headers(const struct post *post, struct headers *headers)
 {
-    const struct message *message = post->call->message;
+    const struct message *message = post->pending.call->message;
     const struct headers *rules = NULL;
 
     if (message_is(message, "tools/call"))
@@ -134,8 +125,8 @@ static void on_idle(struct flight *flight)
 {
     struct post *post = post_of(flight);
 
-    if (!message_is(post->call->message, "subscriptions/listen"))
-        finish(post, (struct call_result){.end = CALL_IDLE});
+    if (!message_is(post->pending.call->message, "subscriptions/listen"))
+        pending_end_idle(flight);
 }
 
 /* A server that could not read the id answers without one. */
@@ -149,7 +140,7 @@ static bool is_nameless_error(const struct message *message)
 static void on_message(struct flight *flight, const struct message *message)
 {
     struct post *post = post_of(flight);
-    struct call *call = post->call;
+    struct call *call = post->pending.call;
     struct error room;
 
     if (message->kind == MESSAGE_NOTIFICATION) {
@@ -157,7 +148,7 @@ static void on_message(struct flight *flight, const struct message *message)
     } else if (call_is_answered_by(call, message)) {
         if (message_is(call->message, "tools/list"))
             toolbox_learn(&post->owner->toolbox, message->members[MEMBER_RESULT], (struct span){0});
-        finish(post, (struct call_result){.end = CALL_ANSWERED, .answer = message});
+        pending_end(&post->pending, (struct call_result){.end = CALL_ANSWERED, .answer = message});
     } else if (is_nameless_error(message)) {
         finish_failed(
             post, stateless_refusal(flight->fleet->route, message->members[MEMBER_ERROR], &room));
@@ -170,7 +161,7 @@ static void on_message(struct flight *flight, const struct message *message)
 /* A gateway that checks the headers need not say so in JSON-RPC. */
 static bool may_lack_headers(const struct post *post, const struct outcome *outcome)
 {
-    return message_is(post->call->message, "tools/call") && outcome->status == 400 &&
+    return message_is(post->pending.call->message, "tools/call") && outcome->status == 400 &&
            (outcome->rpc_error.len == 0 ||
             error_code_of(outcome->rpc_error) == RPC_HEADER_MISMATCH);
 }
@@ -180,12 +171,11 @@ static void lookup_start(struct post *post, const struct outcome *outcome);
 static void on_end(struct flight *flight, const struct outcome *outcome)
 {
     struct post *post = post_of(flight);
-    struct unanswered room;
 
     if (post->lookup == NULL && outcome->kind == OUTCOME_REFUSED && may_lack_headers(post, outcome))
         lookup_start(post, outcome);
     else
-        finish(post, call_result_of(post->call, flight->fleet->route, outcome, &room));
+        pending_end_unanswered(&post->pending, outcome);
 }
 
 static void launch(struct post *post)
@@ -193,14 +183,14 @@ static void launch(struct post *post)
     static const struct flight_events events = {
         .on_message = on_message, .on_idle = on_idle, .on_end = on_end};
     struct flight_plan plan = {
-        .call = post->call, .headers = &post->sent, .background = post->background};
+        .call = post->pending.call, .headers = &post->sent, .background = post->background};
 
     headers_free(&post->sent);
     if (derive_headers(post, &post->sent))
-        flight_start(&post->flight, &post->owner->fleet, &events, &plan);
+        flight_start(&post->pending.flight, &post->owner->fleet, &events, &plan);
     else
         timer_start(&post->timer, 0, report_oversized, post);
-    if (!message_is(post->call->message, "tools/call"))
+    if (!message_is(post->pending.call->message, "tools/call"))
         headers_free(&post->sent);
 }
 
@@ -227,7 +217,7 @@ static void lookup_send(void *arg);
 /* Asks for a page as the caller would have. A flight cannot be restarted amid its delivery. */
 static void lookup_ask(struct post *post, struct span cursor)
 {
-    const struct span *members = post->call->message->members;
+    const struct span *members = post->pending.call->message->members;
     struct lookup *lookup = post->lookup;
     struct buf *out = &lookup->request.text;
 
@@ -250,8 +240,8 @@ static void on_page(struct flight *flight, const struct message *message)
         return;
 
     struct span cursor = lexer_member(result, "nextCursor");
-    bool found =
-        toolbox_learn(&post->owner->toolbox, result, post->call->message->members[MEMBER_NAME]);
+    bool found = toolbox_learn(&post->owner->toolbox, result,
+                               post->pending.call->message->members[MEMBER_NAME]);
     flight_stop(flight, true);
     if (!found && is_string(cursor) && post->lookup->pages < LIST_PAGES_MAX)
         lookup_ask(post, cursor);
@@ -280,7 +270,7 @@ static void lookup_send(void *arg)
 
     if (draft_finish(&lookup->request, &unused) &&
         mirror_derive(&lookup->request.message, NULL, &headers))
-        flight_start(&post->flight, &post->owner->fleet, &events, &plan);
+        flight_start(&post->pending.flight, &post->owner->fleet, &events, &plan);
     else
         lookup_conclude(post);
 }
@@ -292,7 +282,7 @@ static void lookup_start(struct post *post, const struct outcome *outcome)
     lookup->refusal = refusal_keep(outcome);
     lookup->request.text = buf_with_limit(stateless_message_max(post->owner->fleet.route));
     lookup->call = (struct call){.message = &lookup->request.message,
-                                 .headers = post->call->headers,
+                                 .headers = post->pending.call->headers,
                                  .background = post->background};
     post->lookup = lookup;
     lookup_ask(post, (struct span){0});
@@ -303,9 +293,8 @@ static void post_start(struct link *link, struct call *call, bool background)
     struct post *post = xcalloc(1, sizeof *post);
 
     post->owner = stateless_of(link);
-    post->call = call;
     post->background = background;
-    call->pending = post;
+    pending_begin(&post->pending, call, release_post);
 
     /* The server asks nothing, and knows no cancellation but the close of a stream. */
     if (call->message->kind == MESSAGE_RESPONSE ||
@@ -333,34 +322,26 @@ static enum call_fate stateless_cancel(struct link *link, struct call *call)
     (void)link;
     if (post == NULL)
         return FATE_STOPPED;
-    bool sent =
-        post->flight.exchange.phase == PHASE_DONE || exchange_is_sent(&post->flight.exchange);
-    post_free(post, false);
+    bool sent = post->pending.flight.exchange.phase == PHASE_DONE ||
+                exchange_is_sent(&post->pending.flight.exchange);
+    pending_drop(&post->pending, false);
     return sent ? FATE_STOPPED : FATE_UNSENT;
-}
-
-static void stateless_set_paused(struct link *link, bool paused)
-{
-    fleet_set_paused(&stateless_of(link)->fleet, paused);
 }
 
 static void stateless_close(struct link *link)
 {
     struct stateless *stateless = stateless_of(link);
 
-    fleet_close(&stateless->fleet);
     toolbox_free(&stateless->toolbox);
-    free(stateless);
+    fleet_free(&stateless->fleet);
 }
 
 struct link *stateless_link_open(struct route *route, struct caller *caller,
                                  const struct link_events *on, void *arg)
 {
-    static const struct link_ops ops = {stateless_send, stateless_cancel, stateless_set_paused,
+    static const struct link_ops ops = {stateless_send, stateless_cancel, fleet_set_paused,
                                         stateless_close};
     struct stateless *stateless = xcalloc(1, sizeof *stateless);
 
-    stateless->link = (struct link){&ops, on, arg};
-    fleet_open(&stateless->fleet, route, caller);
-    return &stateless->link;
+    return fleet_open(&stateless->fleet, (struct link){&ops, on, arg}, route, caller);
 }

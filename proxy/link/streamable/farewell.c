@@ -1,4 +1,4 @@
-#include "proxy/link/farewell.h"
+#include "proxy/link/streamable/farewell.h"
 
 #include <stdlib.h>
 

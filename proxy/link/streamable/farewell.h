@@ -1,6 +1,6 @@
 /* The DELETE that ends a server's session. Nobody awaits it, so it outlives its link. */
-#ifndef PROXY_LINK_FAREWELL_H
-#define PROXY_LINK_FAREWELL_H
+#ifndef PROXY_LINK_STREAMABLE_FAREWELL_H
+#define PROXY_LINK_STREAMABLE_FAREWELL_H
 
 #include "proxy/route.h"
 

@@ -1,0 +1,88 @@
+#include "proxy/link/streamable/get_stream.h"
+
+#include "base/log.h"
+
+bool outcome_hints_session_gone(const struct outcome *outcome)
+{
+    return (outcome->status == 400 || outcome->status == 503) && outcome->body.len > 0 &&
+           strcasestr(outcome->body.ptr, "session") != NULL;
+}
+
+int64_t reconnect_delay(const struct flight *flight, const struct outcome *outcome,
+                        struct backoff *backoff)
+{
+    int64_t delay =
+        backoff_at_least(backoff, outcome->failure != NULL ? outcome->failure->retry_after : 0);
+
+    if (outcome->kind == OUTCOME_DELIVERED && flight->retry_ms > 0)
+        return flight->retry_ms;
+    return delay > flight->retry_ms ? delay : flight->retry_ms;
+}
+
+static struct get_stream *stream_of(struct flight *flight)
+{
+    return CONTAINER_OF(flight, struct get_stream, flight);
+}
+
+static void on_begin(struct flight *flight, const struct headers *headers)
+{
+    (void)headers;
+    stream_of(flight)->has_worked = true;
+    backoff_succeeded(&stream_of(flight)->backoff);
+}
+
+static void on_message(struct flight *flight, const struct message *message)
+{
+    const struct link *link = &flight->fleet->link;
+
+    if (message->kind != MESSAGE_RESPONSE)
+        link->on->on_message(message, link->arg);
+}
+
+static void send_get(void *arg);
+
+static void on_end(struct flight *flight, const struct outcome *outcome)
+{
+    struct get_stream *stream = stream_of(flight);
+    const struct link *link = &stream->fleet->link;
+    int status = outcome->status;
+
+    if (stream->has_worked && headers_get(stream->session, "mcp-session-id") != NULL &&
+        (status == 404 || outcome_hints_session_gone(outcome))) {
+        link->on->on_lost(link->arg);
+        return;
+    }
+    if (status == 405 || status == 204 ||
+        (!stream->has_worked && (status / 100 == 2 || status == 400 || status == 404))) {
+        log_debug("%s offers no stream for GET", stream->fleet->route->server->name);
+        return;
+    }
+    if (status == 400 || status == 404)
+        secret_replace(&flight->last_event_id, NULL);
+    timer_start(&stream->reconnect, reconnect_delay(flight, outcome, &stream->backoff), send_get,
+                stream);
+}
+
+static void send_get(void *arg)
+{
+    static const struct flight_events events = {
+        .on_begin = on_begin, .on_message = on_message, .on_end = on_end};
+    struct get_stream *stream = arg;
+
+    flight_start(
+        &stream->flight, stream->fleet, &events,
+        &(struct flight_plan){.method = "GET", .headers = stream->session, .background = true});
+}
+
+void get_stream_start(struct get_stream *stream)
+{
+    get_stream_stop(stream);
+    send_get(stream);
+}
+
+void get_stream_stop(struct get_stream *stream)
+{
+    timer_stop(&stream->reconnect);
+    flight_stop(&stream->flight, false);
+    stream->has_worked = false;
+}
