@@ -4,11 +4,13 @@
 
 #include <jansson.h>
 
+#include "base/share.h"
 #include "config/config.h"
 
 struct caller {
     unsigned references;
-    char *id; /* "sub:SUBJECT" or "key:NAME" */
+    char *id;            /* "sub:SUBJECT" or "key:NAME" */
+    struct share *share; /* the same for all with this id */
     struct string_list groups;
     bool groups_withheld; /* there were too many for the token, so any group may be one of them */
 
@@ -26,6 +28,12 @@ NEVER_NULL struct caller *caller_from_claims(const char *subject, const json_t *
 
 /* Whether they are one person or key, whatever their tokens. NULL equals only NULL. */
 bool caller_equal(const struct caller *a, const struct caller *b);
+
+/* A `caller` of NULL is the one user. */
+static inline struct share *caller_share(const struct caller *caller)
+{
+    return caller != NULL ? caller->share : share_of_user();
+}
 
 /* Both accept NULL. */
 struct caller *caller_retain(struct caller *caller);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/share.h"
+
 enum { FIRST_CAPACITY = 512 };
 
 static void release(struct buf *b)
@@ -13,6 +15,17 @@ static void release(struct buf *b)
         return;
     explicit_bzero(b->ptr, b->len); /* bytes past `len` were wiped when they were dropped */
     free(b->ptr);
+    if (b->share != NULL)
+        share_give_back(b->share, SUPPLY_BYTES, b->cap);
+}
+
+void buf_bill(struct buf *b, struct share *share)
+{
+    if (b->cap > 0 && share != NULL)
+        share_take(share, SUPPLY_BYTES, b->cap);
+    if (b->cap > 0 && b->share != NULL)
+        share_give_back(b->share, SUPPLY_BYTES, b->cap);
+    b->share = share;
 }
 
 bool buf_reserve(struct buf *b, size_t extra)
@@ -25,7 +38,7 @@ bool buf_reserve(struct buf *b, size_t extra)
     if (needed <= b->cap)
         return true;
 
-    size_t cap = b->cap > 0 ? b->cap * 2 : FIRST_CAPACITY;
+    size_t cap = b->cap > 0 ? (size_t)b->cap * 2 : FIRST_CAPACITY;
     if (cap < needed)
         cap = needed;
     if (cap - 1 > b->limit)
@@ -33,9 +46,11 @@ bool buf_reserve(struct buf *b, size_t extra)
 
     char *grown = xmalloc(cap); /* not realloc, which would leave a copy behind */
     memcpy(grown, buf_text(b), b->len + 1);
+    if (b->share != NULL)
+        share_take(b->share, SUPPLY_BYTES, cap);
     release(b);
     b->ptr = grown;
-    b->cap = cap;
+    b->cap = (uint32_t)cap;
     return true;
 }
 
@@ -88,7 +103,7 @@ struct buf buf_move(struct buf *b)
 {
     struct buf moved = *b;
 
-    *b = buf_with_limit(b->limit);
+    *b = buf_billed(b->limit, b->share);
     return moved;
 }
 
@@ -98,11 +113,12 @@ char *buf_take(struct buf *b)
         buf_free(b);
         return NULL;
     }
+    buf_bill(b, NULL);
     return b->ptr != NULL ? buf_move(b).ptr : xstrdup("");
 }
 
 void buf_free(struct buf *b)
 {
     release(b);
-    *b = buf_with_limit(b->limit);
+    *b = buf_billed(b->limit, b->share);
 }

@@ -10,9 +10,13 @@
 #include "base/mem.h"
 #include "base/span.h"
 
+struct share;
+
 struct buf {
     char *ptr; /* NULL until something is added */
-    size_t len, cap, limit;
+    size_t len, limit;
+    struct share *share; /* which its capacity counts against, or NULL */
+    uint32_t cap;
     bool failed;
 };
 
@@ -21,8 +25,20 @@ struct buf {
 
 static inline struct buf buf_with_limit(size_t limit)
 {
-    return (struct buf){.limit = limit};
+    return (struct buf){.limit = limit < UINT32_MAX ? limit : UINT32_MAX - 1};
 }
+
+/* For what is held on a client's behalf. The owner keeps `share` alive for as long as it adds. */
+static inline struct buf buf_billed(size_t limit, struct share *share)
+{
+    struct buf b = buf_with_limit(limit);
+
+    b.share = share;
+    return b;
+}
+
+/* Counts it against this share from now on, or with NULL against none. */
+void buf_bill(struct buf *b, struct share *share);
 
 static inline struct span buf_span(const struct buf *b)
 {
@@ -76,13 +92,13 @@ void buf_truncate(struct buf *b, size_t len);
 /* Drops the first `count` bytes. */
 void buf_consume(struct buf *b, size_t count);
 
-/* Hands the contents over, leaving `b` empty with its ceiling. */
+/* Hands the contents over, leaving `b` empty with its ceiling and share. */
 struct buf buf_move(struct buf *b);
 
 /* The same, as a string for secret_free(). NULL if the buffer has failed. */
 char *buf_take(struct buf *b);
 
-/* Leaves `b` empty and usable, with its ceiling. */
+/* Leaves `b` empty and usable, with its ceiling and share. */
 void buf_free(struct buf *b);
 
 #endif

@@ -155,7 +155,7 @@ struct proxy_config {
     uid_t *allow_uids; /* beside our own */
     size_t allow_uid_count;
     struct string_list allowed_hosts, allowed_origins;
-    size_t max_body_bytes;
+    size_t max_body_bytes, max_buffered_bytes, max_connections;
     bool allow_http;
     char *cert_file, *key_file; /* for TLS; the key may be in the first */
     struct callers_config callers;

@@ -48,16 +48,23 @@ static void accept_again(void *arg)
         evconnlistener_enable(listener->sockets[i]);
 }
 
+void listener_rest(struct listener *listener, int64_t ms)
+{
+    for (size_t i = 0; i < listener->count; i++)
+        evconnlistener_disable(listener->sockets[i]);
+    timer_start(&listener->rest, ms, accept_again, listener);
+}
+
 /* Out of descriptors, the socket stays readable, and the loop would spin. */
 static void on_accept_error(struct evconnlistener *socket, void *arg)
 {
     struct listener *listener = arg;
 
+    (void)socket;
     if (!listener->failing)
         log_warn("cannot accept connections for now: %s", strerror(errno));
     listener->failing = true;
-    evconnlistener_disable(socket);
-    timer_start(&listener->rest, ACCEPT_REST_MS, accept_again, listener);
+    listener_rest(listener, ACCEPT_REST_MS);
 }
 
 /* Returns the descriptor, or -1 with errno set. */

@@ -17,6 +17,9 @@ struct listener *listener_open(const char *address, listener_accept *on_accept, 
 
 uint16_t listener_port(const struct listener *listener);
 
+/* Leaves new connections in the kernel's queue for so long, or with 0 until the next turn. */
+void listener_rest(struct listener *listener, int64_t ms);
+
 /* Also removes a Unix socket's file. Accepts NULL. */
 void listener_free(struct listener *listener);
 

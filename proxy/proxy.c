@@ -1,6 +1,8 @@
 #include "proxy/proxy.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +21,9 @@
 #include "proxy/record/record.h"
 
 enum { DRAIN_TICK_MS = 20, LAST_WRITES_MS = 500, RETIRE_TICK_MS = 250 };
+
+/* Descriptors that are kept for the store, OAuth, dials, and connections at rest in the pools. */
+enum { FILES_KEPT = 32, FILES_KEPT_PART = 8 };
 
 struct proxy {
     struct http_server *server, *admin;
@@ -46,6 +51,8 @@ static void answer_metrics(struct http_request *request)
 {
     SCOPED_BUF text = buf_with_limit(METRICS_TEXT_MAX);
 
+    metrics_set(METRIC_BUFFERED_BYTES, (int64_t)supply_held(SUPPLY_BYTES));
+    metrics_set(METRIC_CONNECTIONS, (int64_t)supply_held(SUPPLY_CONNECTIONS));
     metrics_render(&text);
     http_reply(request, 200, NULL, METRICS_MEDIA_TYPE, buf_span(&text));
 }
@@ -84,6 +91,8 @@ static void on_head(struct http_request *request, void *arg)
         answer_rejected(request, 403, RPC_INVALID_REQUEST, "%s", err.message);
     } else if (!probes && proxy->routes.doorman != NULL) {
         bearer_check(request, proxy->routes.doorman);
+    } else if (!probes) {
+        http_admit(request, share_of_user());
     }
 }
 
@@ -99,6 +108,15 @@ static void on_request(struct http_request *request, void *arg)
         answer_probe(request, proxy);
 }
 
+static size_t connection_limit(const struct proxy_config *settings)
+{
+    struct rlimit files = {RLIM_INFINITY, RLIM_INFINITY};
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    rlim_t kept = MIN(FILES_KEPT + files.rlim_cur / FILES_KEPT_PART, files.rlim_cur / 2);
+    return MIN(settings->max_connections, files.rlim_cur - kept);
+}
+
 /* The file's mode is a second lock: the check of each caller's user is the first. */
 static void apply_settings(struct proxy *proxy)
 {
@@ -110,6 +128,7 @@ static void apply_settings(struct proxy *proxy)
     proxy->gate.has_callers = proxy->routes.doorman != NULL;
     page_reconfigure(proxy->page);
     http_server_set_body_max(proxy->server, settings->max_body_bytes);
+    supply_set_limit(SUPPLY_CONNECTIONS, connection_limit(settings));
 
     bool for_others = settings->any_uid || settings->allow_uid_count > 0 || proxy->gate.has_callers;
     if (proxy->socket_path != NULL)
@@ -162,10 +181,13 @@ struct proxy *proxy_open(const char *address, struct config *config, struct brok
 
     route_table_open(&proxy->routes, config, broker, outbound);
     proxy->page = page_open(&proxy->routes, &proxy->gate);
-    proxy->server = http_server_new(&(struct http_server_options){
-        .identify_peers = true, .on_head = on_head, .on_request = on_request, .arg = proxy});
-    proxy->admin =
-        http_server_new(&(struct http_server_options){.on_request = answer_probe, .arg = proxy});
+    proxy->server = http_server_new(&(struct http_server_options){.identify_peers = true,
+                                                                  .counted = true,
+                                                                  .on_head = on_head,
+                                                                  .on_request = on_request,
+                                                                  .arg = proxy});
+    proxy->admin = http_server_new(
+        &(struct http_server_options){.counted = true, .on_request = answer_probe, .arg = proxy});
     if (start_listening(proxy, address, err))
         return proxy;
     proxy_free(proxy);

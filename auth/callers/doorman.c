@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "auth/broker/credential.h"
 #include "auth/broker/internal.h"
@@ -17,12 +18,18 @@
 
 enum { OUTAGE_PAUSE_MS = 1000, METADATA_LIFETIME_MS = 5 * 60 * 1000 };
 
+enum { CALLER_KEY_STRONG = 32 }; /* characters, and beyond guessing if they are random */
+
+/* Guesses are slowed and never refused, as a refusal would fall on honest callers too. */
+enum { GUESSES_FREE = 20, GUESS_FORGIVEN_MS = 5 * 1000, GUESS_DELAY_MS = 1000 };
+
 struct inquiry {
     struct doorman *doorman;
     char *bearer;
     struct timer turn;
     struct id_check *check;
     bool waited_for_idp;
+    bool is_delayed; /* as a possible guess */
     LIST_ENTRY(inquiry) link;
     inquiry_done *done;
     void *arg;
@@ -32,6 +39,7 @@ struct doorman {
     struct realm *realm;
     struct config *config;
     struct keyring keys;
+    int64_t guesses_forgiven_ms; /* when all wrong keys so far will be, on the steady clock */
     struct roll roll;
     LIST_HEAD(, inquiry) inquiries;
 
@@ -56,7 +64,7 @@ static void resume_inquiries(struct doorman *doorman)
     struct inquiry *inquiry;
 
     LIST_FOREACH(inquiry, &doorman->inquiries, link) {
-        if (inquiry->check == NULL)
+        if (inquiry->check == NULL && !inquiry->is_delayed)
             timer_start(&inquiry->turn, 0, pursue, inquiry);
     }
 }
@@ -87,6 +95,31 @@ struct mac_tag doorman_sign(struct doorman *doorman, struct span bytes)
     if (!doorman->signer_is_shared) /* the store key may have become readable */
         choose_signer(doorman);
     return mac_of(doorman->signer, bytes);
+}
+
+static void note_guess(struct doorman *doorman)
+{
+    int64_t now = clock_steady_ms();
+
+    doorman->guesses_forgiven_ms = MIN(MAX(doorman->guesses_forgiven_ms, now) + GUESS_FORGIVEN_MS,
+                                       now + (int64_t)2 * GUESSES_FREE * GUESS_FORGIVEN_MS);
+}
+
+static bool is_being_guessed(const struct doorman *doorman)
+{
+    return doorman->guesses_forgiven_ms - clock_steady_ms() >
+           (int64_t)(GUESSES_FREE - 1) * GUESS_FORGIVEN_MS;
+}
+
+bool doorman_suspects(const struct doorman *doorman, struct span bearer)
+{
+    return bearer.len < CALLER_KEY_STRONG && is_being_guessed(doorman);
+}
+
+/* Enough to tell a new ID token, which never waits, from a key. */
+static bool looks_like_jwt(struct span bearer)
+{
+    return bearer.len >= CALLER_KEY_STRONG && span_starts(bearer, "eyJ");
 }
 
 struct caller *doorman_recognize(struct doorman *doorman, struct span bearer)
@@ -261,6 +294,7 @@ static void pursue(void *arg)
     struct caller *caller = doorman_recognize(doorman, span_of(inquiry->bearer));
     struct error err;
 
+    inquiry->is_delayed = false;
     if (doorman->signer == NULL)
         return;
     if (caller != NULL)
@@ -281,7 +315,12 @@ struct inquiry *inquiry_start(struct doorman *doorman, struct span bearer, inqui
     *inquiry = (struct inquiry){
         .doorman = doorman, .bearer = xstrndup(bearer.ptr, bearer.len), .done = done, .arg = arg};
     LIST_INSERT_HEAD(&doorman->inquiries, inquiry, link);
-    timer_start(&inquiry->turn, 0, pursue, inquiry);
+    if (!looks_like_jwt(bearer)) {
+        inquiry->is_delayed = is_being_guessed(doorman);
+        if (keyring_find(&doorman->keys, bearer) == NULL)
+            note_guess(doorman);
+    }
+    timer_start(&inquiry->turn, inquiry->is_delayed ? GUESS_DELAY_MS : 0, pursue, inquiry);
     return inquiry;
 }
 

@@ -20,6 +20,12 @@ void doorman_reconfigure(struct doorman *doorman);
 /* Every inquiry must have ended or been cancelled. Accepts NULL. */
 void doorman_free(struct doorman *doorman);
 
+/*
+ * Whether wrong keys are coming so fast that this credential, if it is short enough to be guessed,
+ * should be left to an inquiry, which then takes its time whether it is right or wrong.
+ */
+bool doorman_suspects(const struct doorman *doorman, struct span bearer);
+
 /* At once, for a key or a token that was verified before. It lasts until control is the loop's. */
 struct caller *doorman_recognize(struct doorman *doorman, struct span bearer);
 

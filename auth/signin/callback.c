@@ -137,8 +137,11 @@ struct callback *callback_open(const char *redirect_uri, const struct proxy_conf
     callback->uids = xcalloc(callback->uid_count, sizeof *callback->uids);
     for (size_t i = 0; peers != NULL && i < callback->uid_count; i++)
         callback->uids[i] = peers->allow_uids[i];
-    callback->server = http_server_new(&(struct http_server_options){
-        .identify_peers = !callback->any_uid, .on_request = on_request, .arg = callback});
+    callback->server =
+        http_server_new(&(struct http_server_options){.identify_peers = !callback->any_uid,
+                                                      .counted = true,
+                                                      .on_request = on_request,
+                                                      .arg = callback});
 
     if (callback->url == NULL || callback->url->tls || !host_is_loopback(callback->url->host))
         error_set(err, REASON_CONFIG_ERROR, "the redirect URI %s must be http on loopback",

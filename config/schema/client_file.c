@@ -1,5 +1,7 @@
 #include "config/schema/client_file.h"
 
+#include <sys/param.h>
+
 #include "base/system/endpoint.h"
 #include "base/text/text.h"
 #include "config/places.h"
@@ -14,6 +16,10 @@
 
 enum { DEFAULT_HOLD_SECONDS = 25, DEFAULT_TIMEOUT_SECONDS = 600, SECONDS_MAX = 24 * 60 * 60 };
 enum { DEFAULT_BODY_BYTES = 32 << 20, BODY_BYTES_MAX = 1 << 30 };
+enum { BODIES_BUFFERED_MIN = 4, BODIES_BUFFERED_DEFAULT = 16, BUFFERED_BYTES_MIN = 1 << 20 };
+enum { CONNECTIONS_MIN = 16, DEFAULT_CONNECTIONS = 100000, CONNECTIONS_MAX = 10000000 };
+
+#define BUFFERED_BYTES_MAX ((int64_t)1 << 40)
 
 static struct node open_section(const struct node *parent, const char *key, enum section section)
 {
@@ -178,6 +184,25 @@ static struct string_list read_each(struct node list, char *(*read_one)(struct n
     return strings;
 }
 
+static void read_limits(const struct node *object, struct proxy_config *proxy)
+{
+    struct node buffered_node = node_member(object, "maxBufferedBytes");
+    int64_t body =
+        node_integer(node_member(object, "maxBodyBytes"), 1, BODY_BYTES_MAX, DEFAULT_BODY_BYTES);
+    int64_t buffered = node_integer(buffered_node, BUFFERED_BYTES_MIN, BUFFERED_BYTES_MAX,
+                                    BODIES_BUFFERED_DEFAULT * MAX(body, DEFAULT_BODY_BYTES));
+
+    if (buffered < BODIES_BUFFERED_MIN * body)
+        node_fail(buffered_node,
+                  "must hold %d of the largest bodies; raise it to %lld, or lower maxBodyBytes",
+                  BODIES_BUFFERED_MIN, (long long)(BODIES_BUFFERED_MIN * body));
+    proxy->max_body_bytes = (size_t)body;
+    proxy->max_buffered_bytes = (size_t)MIN((uint64_t)buffered, SIZE_MAX);
+    proxy->max_connections =
+        (size_t)node_integer(node_member(object, "maxConnections"), CONNECTIONS_MIN,
+                             CONNECTIONS_MAX, DEFAULT_CONNECTIONS);
+}
+
 static void read_proxy(const struct node *root, struct config *config)
 {
     struct proxy_config *proxy = &config->proxy;
@@ -192,8 +217,7 @@ static void read_proxy(const struct node *root, struct config *config)
     read_uids(node_member(&object, "allowUids"), proxy);
     proxy->allowed_hosts = read_each(node_list(&object, "allowedHosts"), read_host);
     proxy->allowed_origins = read_each(node_list(&object, "allowedOrigins"), read_origin);
-    proxy->max_body_bytes = (size_t)node_integer(node_member(&object, "maxBodyBytes"), 1,
-                                                 BODY_BYTES_MAX, DEFAULT_BODY_BYTES);
+    read_limits(&object, proxy);
     proxy->allow_http = node_bool(node_member(&object, "allowHttp"), false);
     callers_read(&object, config);
 }

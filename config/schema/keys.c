@@ -108,7 +108,8 @@ static const struct section_keys {
         {
             .place = "inside \"proxy\"",
             .keys = WORDS("listen", "allowUids", "allowedHosts", "allowedOrigins", "adminListen",
-                          "maxBodyBytes", "allowHttp", "tls", "callers"),
+                          "maxBodyBytes", "maxBufferedBytes", "maxConnections", "allowHttp", "tls",
+                          "callers"),
             .strays_from = CLIENT_FILE,
         },
     [SECTION_CALLERS] =

@@ -108,8 +108,14 @@ bool http_write(struct http_request *request, struct span bytes)
         if (client->chunked)
             buf_puts(out, "\r\n");
     }
-    client->congested = conn_is_congested(&client->conn);
+    client->congested = client->congested || conn_is_congested(&client->conn);
+    room_after_writing(client);
     return !client->congested;
+}
+
+size_t http_unread(const struct http_request *request)
+{
+    return CONTAINER_OF(request, const struct http_client, request)->conn.out.len;
 }
 
 void http_end(struct http_request *request)

@@ -24,7 +24,7 @@ static bool is_sending(const struct http_client *client)
     return client->state == CLIENT_SENDING_HEAD || client->state == CLIENT_SENDING_BODY;
 }
 
-static void refuse(struct http_client *client, int status, const char *why)
+void http_client_refuse(struct http_client *client, int status, const char *why)
 {
     http_reply(&client->request, status, NULL, "text/plain; charset=utf-8", span_of(why));
 }
@@ -34,7 +34,7 @@ static void on_deadline(void *arg)
     struct http_client *client = arg;
 
     if (is_sending(client))
-        refuse(client, 408, "The request came too slowly.\n");
+        http_client_refuse(client, 408, "The request came too slowly.\n");
     else
         conn_close(&client->conn);
 }
@@ -49,7 +49,7 @@ static void refuse_large_body(struct http_client *client)
     SCOPED char *why =
         xasprintf("The body is over the limit of %zu bytes.\n", client->request.body.limit);
 
-    refuse(client, 413, why);
+    http_client_refuse(client, 413, why);
 }
 
 /* RFC 9112, section 3.2.2: its authority goes before the Host field. Returns the rest, or NULL. */
@@ -94,15 +94,25 @@ static bool has_one_host(const struct headers *headers, const llhttp_t *llhttp)
     return count == 1 || (count == 0 && llhttp->http_minor == 0);
 }
 
+/* If the body may not grow by so much, the request is refused. */
+static bool reserve_body(struct http_client *client, uint64_t more)
+{
+    struct buf *body = &client->request.body;
+
+    if (more > body->limit - body->len) {
+        refuse_large_body(client);
+        return false;
+    }
+    return more < body->cap - body->len || (room_for_body(client, more) && buf_reserve(body, more));
+}
+
 static bool invite_body(struct http_client *client)
 {
     struct http_request *request = &client->request;
     uint64_t length = client->parser.llhttp.content_length;
 
-    if (length > 0 && !buf_reserve(&request->body, length)) {
-        refuse_large_body(client);
+    if (length > 0 && !reserve_body(client, length))
         return false;
-    }
     if (client->parser.llhttp.http_minor > 0 &&
         span_is_nocase(span_of(headers_get(&request->headers, "expect")), "100-continue"))
         buf_puts(conn_output(&client->conn), "HTTP/1.1 100 Continue\r\n\r\n");
@@ -116,15 +126,16 @@ static bool on_head(struct http_parser *parser)
     const struct http_server_options *options = &client->server->options;
 
     client->state = CLIENT_SENDING_BODY;
-    client->body_timed = 0;
+    client->progress = 0;
     timer_stop(&client->deadline);
     request->method = llhttp_method_name(parser->llhttp.method);
     request->headers.records = buf_move(&parser->headers.records);
-    request->body = buf_with_limit(options->body_max);
+    request->body = buf_billed(options->body_max, client_share(client));
 
     if (parser->llhttp.http_major != 1 || !has_one_host(&request->headers, &parser->llhttp) ||
         !split_target(client))
-        refuse(client, 400, "This is not an HTTP/1.1 request with a path and one Host.\n");
+        http_client_refuse(client, 400,
+                           "This is not an HTTP/1.1 request with a path and one Host.\n");
     else if (options->on_head != NULL)
         options->on_head(request, options->arg);
     return client->state == CLIENT_HELD || (is_sending(client) && invite_body(client));
@@ -134,11 +145,10 @@ static bool on_body(struct http_parser *parser, struct span bytes)
 {
     struct http_client *client = CONTAINER_OF(parser, struct http_client, parser);
 
+    if (bytes.len > 0 && !reserve_body(client, bytes.len))
+        return false;
     buf_add(&client->request.body, bytes);
-    if (!client->request.body.failed)
-        return true;
-    refuse_large_body(client);
-    return false;
+    return true;
 }
 
 static void keep_for_later(struct http_client *client, struct span bytes)
@@ -151,13 +161,13 @@ static void keep_for_later(struct http_client *client, struct span bytes)
 /* Only a request that spans several reads needs a deadline. */
 static void await_more(struct http_client *client)
 {
-    size_t progress = client->request.body.len - client->body_timed;
+    size_t gained = client->request.body.len - client->progress;
 
     if (client->state == CLIENT_SENDING_HEAD) {
         if (!timer_running(&client->deadline))
             set_deadline(client, HEAD_TIMEOUT_MS);
-    } else if (!timer_running(&client->deadline) || progress >= BODY_STRIDE) {
-        client->body_timed = client->request.body.len;
+    } else if (!timer_running(&client->deadline) || gained >= BODY_STRIDE) {
+        client->progress = client->request.body.len;
         set_deadline(client, BODY_TIMEOUT_MS);
     }
 }
@@ -194,11 +204,11 @@ static void read_request(struct http_client *client, struct span bytes)
         keep_for_later(client, bytes);
         break;
     case HTTP_PARSE_HEAD_TOO_LARGE:
-        refuse(client, client->parser.target_len > 0 ? 431 : 414,
-               "The URL and the headers are over the limit of 64 kB.\n");
+        http_client_refuse(client, client->parser.target_len > 0 ? 431 : 414,
+                           "The URL and the headers are over the limit of 64 kB.\n");
         break;
     case HTTP_PARSE_MALFORMED:
-        refuse(client, 400, "This is not a well-formed HTTP/1.1 request.\n");
+        http_client_refuse(client, 400, "This is not a well-formed HTTP/1.1 request.\n");
         break;
     case HTTP_PARSE_STOPPED:
         break;
@@ -213,6 +223,7 @@ static void on_data(struct conn *conn, struct span bytes)
         read_request(client, bytes);
     else if (client->keep_alive || client->state == CLIENT_HELD)
         keep_for_later(client, bytes);
+    room_after_reading(client);
 }
 
 static void read_early(struct http_client *client)
@@ -228,6 +239,7 @@ static void await_request(struct http_client *client)
 {
     http_parser_reset(&client->parser);
     client->state = CLIENT_IDLE;
+    room_rest(client);
     read_early(client);
 }
 
@@ -321,6 +333,7 @@ void http_client_drop(struct http_client *client)
     timer_stop(&client->deadline);
     client->state = CLIENT_LEAVING;
     client->request.on_gone = NULL;
+    room_leave(client);
     if (client->server != NULL)
         http_server_remove(client->server, client);
     if (on_gone != NULL)
@@ -335,6 +348,7 @@ static void on_closed(struct conn *conn)
     http_client_drop(client);
     http_client_forget_request(client);
     buf_free(&client->early);
+    room_bill_buffers(client, NULL);
     free(client);
 }
 
@@ -351,5 +365,7 @@ void http_client_start(struct http_server *server, int fd, SSL *ssl)
     LIST_INSERT_HEAD(&server->clients, client, link);
     http_parser_init(&client->parser, HTTP_REQUEST, &parser_events);
     conn_open(&client->conn, fd, ssl, &conn_events);
+    if (server->options.counted)
+        room_enter(client);
     set_deadline(client, HEAD_TIMEOUT_MS);
 }

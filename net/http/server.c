@@ -33,10 +33,8 @@ void http_server_set_identity(struct http_server *server, struct identity *ident
     SSL_CTX_set_session_cache_mode(server->tls, SSL_SESS_CACHE_OFF); /* tickets take no memory */
 }
 
-static void on_accept(int fd, void *arg)
+static void start_client(struct http_server *server, int fd)
 {
-    struct http_server *server = arg;
-
     if (server->identity == NULL) {
         http_client_start(server, fd, NULL);
         return;
@@ -52,6 +50,15 @@ static void on_accept(int fd, void *arg)
     ERR_clear_error();
     SSL_free(ssl);
     close(fd);
+}
+
+static void on_accept(int fd, void *arg)
+{
+    struct http_server *server = arg;
+
+    start_client(server, fd);
+    if (server->options.counted && !http_review_room())
+        listener_rest(server->listener, 0);
 }
 
 bool http_server_listen(struct http_server *server, const char *address, struct error *err)

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "base/share.h"
 #include "net/http/headers.h"
 #include "net/identity.h"
 
@@ -37,6 +37,7 @@ struct http_request {
 struct http_server_options {
     size_t body_max; /* a larger body gets 413 */
     bool identify_peers;
+    bool counted; /* its clients are held to the limits in base/share.h */
 
     /*
      * Optional. Sees the request before its body is read. It may refuse it with http_reply(), lower
@@ -81,6 +82,19 @@ void http_server_drain(struct http_server *server, void (*done)(void *arg), void
 void http_server_free(struct http_server *server);
 
 /*
+ * Before the body is read: says whose request it is, which until then is a stranger's and may be
+ * dropped to make room. False if that share has no room, and the request has been refused.
+ */
+bool http_admit(struct http_request *request, struct share *share);
+
+/* Whether there is room for every connection. If not, spare ones will be closed in the next turn.
+ */
+bool http_review_room(void);
+
+/* Whose the latest request on its connection was, to have come as far as http_admit(). */
+const struct share *http_share(const struct http_request *request);
+
+/*
  * From on_head: leaves the body unread, but for what one or two reads bring, until the request is
  * answered or let proceed. The handler sets on_gone, which http_proceed() clears.
  */
@@ -99,6 +113,9 @@ void http_begin(struct http_request *request, int status, const struct headers *
 
 /* Always takes the bytes. False asks the caller to send no more until on_drained. */
 bool http_write(struct http_request *request, struct span bytes);
+
+/* How much is queued for the client. */
+size_t http_unread(const struct http_request *request);
 
 void http_end(struct http_request *request);
 

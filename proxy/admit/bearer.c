@@ -24,7 +24,8 @@ static void on_inquired(struct caller *caller, const struct error *failure, void
 
     if (caller != NULL) {
         record_set_caller(record_of(request), caller);
-        http_proceed(request);
+        if (http_admit(request, caller->share))
+            http_proceed(request);
         return;
     }
     log_info("refused a request: %s", failure->message);
@@ -47,8 +48,11 @@ void bearer_check(struct http_request *request, struct doorman *doorman)
     struct span bearer = bearer_of(request);
     struct caller *caller = doorman_recognize(doorman, bearer);
 
-    if (caller != NULL) {
+    /* A connection that has shown this key before learns nothing from a prompt answer. */
+    if (caller != NULL &&
+        (http_share(request) == caller->share || !doorman_suspects(doorman, bearer))) {
         record_set_caller(record_of(request), caller);
+        http_admit(request, caller->share);
     } else if (paths_refuse_stray(request)) {
         return; /* a client that looks for OAuth metadata must find that there is none */
     } else if (is_preflight(request)) {

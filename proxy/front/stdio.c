@@ -17,9 +17,6 @@ enum {
     LAST_CALLS_TICK_MS = 10,
     LAST_WRITE_MS = 1000,
 
-    /* A client that writes without reading is left to block. */
-    UNREAD_MAX = 64 * 1024 * 1024,
-
     TAIL_MAX = 256,
 };
 
@@ -52,8 +49,8 @@ static void write_line(struct stdio_front *front, struct span text)
     buf_putc(out, '\n');
     if (conn_is_congested(&front->output))
         session_set_paused(front->session, true);
-    if (out->len > UNREAD_MAX)
-        conn_pause_reading(&front->input);
+    if (out->len > SESSION_UNREAD_MAX)
+        conn_pause_reading(&front->input); /* the client is left to block */
 }
 
 static void close_output(void *arg)
@@ -275,7 +272,7 @@ struct stdio_front *stdio_front_open(struct route *route, int input, int output,
         .route = route,
         .next_route = route,
         .session = session_new(route, NULL, NULL, &events, front),
-        .line = buf_with_limit(route->server->config->proxy.max_body_bytes),
+        .line = buf_billed(route->server->config->proxy.max_body_bytes, share_of_user()),
         .tail = buf_with_limit((size_t)2 * TAIL_MAX),
         .done = done,
         .arg = arg,

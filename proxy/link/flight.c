@@ -99,6 +99,13 @@ static void take_event(struct flight *flight, struct span block)
         flight->on->on_other_event(flight, &event);
 }
 
+static void refuse(struct flight *flight, const struct error *why)
+{
+    secret_replace(&flight->last_event_id, NULL); /* resuming would only bring it again */
+    flight->overflowed = true;
+    exchange_fail(&flight->exchange, why);
+}
+
 static void refuse_oversized(struct flight *flight)
 {
     struct error err;
@@ -107,20 +114,34 @@ static void refuse_oversized(struct flight *flight)
               "reading %s's answer: a message is over the limit of %zu bytes, and the call may "
               "have run; raise proxy.maxBodyBytes in client.json",
               flight->fleet->route->server->name, flight->body.limit);
-    secret_replace(&flight->last_event_id, NULL); /* resuming would only bring it again */
-    flight->overflowed = true;
-    exchange_fail(&flight->exchange, &err);
+    refuse(flight, &err);
+}
+
+/* If the body may not grow by so much, the flight fails. */
+static bool reserve_body(struct flight *flight, size_t more)
+{
+    struct buf *body = &flight->body;
+    struct error err;
+
+    if (more > body->limit - body->len)
+        refuse_oversized(flight);
+    else if (more >= body->cap - body->len &&
+             !exchange_may_hold(&flight->exchange, body, more, &err))
+        refuse(flight, &err);
+    else
+        return buf_reserve(body, more);
+    return false;
 }
 
 static void on_data(struct exchange *x, struct span bytes)
 {
     struct flight *flight = flight_of(x);
     struct span block;
+    struct error err;
 
     if (!flight->is_stream) {
-        buf_add(&flight->body, bytes);
-        if (flight->body.failed)
-            refuse_oversized(flight);
+        if (reserve_body(flight, bytes.len))
+            buf_add(&flight->body, bytes);
         return;
     }
     for (enum sse_cut cut; is_reading(flight);) {
@@ -131,6 +152,8 @@ static void on_data(struct exchange *x, struct span bytes)
         else
             refuse_oversized(flight);
     }
+    if (is_reading(flight) && !exchange_may_hold(x, &flight->events.held, 0, &err))
+        refuse(flight, &err);
 }
 
 static void on_begin(struct exchange *x, const struct trip_head *head, bool is_stream)
@@ -139,9 +162,9 @@ static void on_begin(struct exchange *x, const struct trip_head *head, bool is_s
 
     flight->is_stream = is_stream;
     exchange_set_paused(x, flight->fleet->paused);
-    if (!is_stream && head->length > 0 && !buf_reserve(&flight->body, (size_t)head->length))
-        refuse_oversized(flight);
-    else if (flight->on->on_begin != NULL)
+    if (!is_stream && head->length > 0 && !reserve_body(flight, (size_t)head->length))
+        return;
+    if (flight->on->on_begin != NULL)
         flight->on->on_begin(flight, head->headers);
 }
 
@@ -178,8 +201,9 @@ void flight_start(struct flight *flight, struct fleet *fleet, const struct fligh
     flight->fleet = fleet;
     flight->on = on;
     flight->overflowed = false;
-    flight->body = buf_with_limit(message_max);
+    flight->body = buf_billed(message_max, caller_share(fleet->caller));
     sse_reader_init(&flight->events, message_max);
+    buf_bill(&flight->events.held, flight->body.share);
     *x = (struct exchange){
         .on = &events,
         .route = fleet->route,
@@ -216,6 +240,6 @@ void flight_stop(struct flight *flight, bool answered)
 
     /* The message that is being delivered may lie in what is held. */
     if (flight->events.held.ptr != NULL)
-        free_later(buf_move(&flight->events.held).ptr);
+        free_later(buf_take(&flight->events.held));
     buf_free(&flight->body);
 }

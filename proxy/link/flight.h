@@ -47,7 +47,7 @@ struct flight {
     struct fleet *fleet; /* NULL once stopped */
     LIST_ENTRY(flight) link;
     bool is_stream;
-    bool overflowed; /* it has failed for a message over the limit */
+    bool overflowed; /* it has failed for a message that it could not hold */
     struct sse_reader events;
     struct buf body;
 

@@ -159,6 +159,7 @@ static bool is_listening(struct inbox *inbox)
         return true;
     inbox->server = http_server_new(&(struct http_server_options){.body_max = POSTED_FORM_MAX,
                                                                   .identify_peers = true,
+                                                                  .counted = true,
                                                                   .on_request = on_request,
                                                                   .arg = inbox});
     if (http_server_listen(inbox->server, "127.0.0.1:0", &err))

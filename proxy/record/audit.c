@@ -43,7 +43,7 @@ static struct {
     char *name;
 
     struct buf waiting;
-    size_t waiting_lines, delivery_lines, delivery_bytes, promised;
+    size_t waiting_lines, delivery_lines, delivery_bytes;
     uint64_t lost_unreported;
     bool wants_reopen, refusing;
     int problem; /* of the last write */
@@ -172,6 +172,7 @@ bool audit_open(const char *path, int standard_fd, struct error *err)
             "cannot open the audit log %s: %s; --audit must name a file that can be written", path,
             strerror(problem));
     }
+    supply_set_limit(SUPPLY_AUDIT_LINES, PROMISES_MAX);
     audit.delivery = xcalloc(1, sizeof *audit.delivery);
     audit.delivery->file = file;
     audit.name = xstrdup(is_standard ? "the standard stream" : path);
@@ -236,15 +237,15 @@ bool audit_close(void)
     return unwritten == 0;
 }
 
-bool audit_promise(size_t lines, enum audit_rank rank, struct error *err)
+bool audit_promise(struct share *share, size_t lines, enum audit_rank rank, struct error *err)
 {
     if (audit.delivery == NULL)
         return true;
-    if (audit.promised + lines > PROMISES_MAX)
+    if (!share_has_room(share, SUPPLY_AUDIT_LINES, lines))
         return fail(err, REASON_AUDIT_UNAVAILABLE,
                     "auditing the call: too many are under way, and nothing was sent; try again");
     if (has_room(rank)) {
-        audit.promised += lines;
+        share_take(share, SUPPLY_AUDIT_LINES, lines);
         return true;
     }
     if (!audit.refusing)
@@ -257,10 +258,10 @@ bool audit_promise(size_t lines, enum audit_rank rank, struct error *err)
                 describe(audit.problem));
 }
 
-void audit_release(size_t lines)
+void audit_release(struct share *share, size_t lines)
 {
     if (audit.delivery != NULL)
-        audit.promised -= lines;
+        share_give_back(share, SUPPLY_AUDIT_LINES, lines);
 }
 
 void audit_write(const struct audit_entry *entry, enum audit_rank rank)

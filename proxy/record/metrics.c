@@ -40,6 +40,8 @@ static const struct family {
                         {"server", "cause"}},
     [METRIC_RELOADS] = {"reloads_total", "counter", "Reloads of the files.", {"status"}},
     [METRIC_OPEN_STREAMS] = {"open_streams", "gauge", "Event streams open to clients.", {0}},
+    [METRIC_CONNECTIONS] = {"connections", "gauge", "Clients being served, plus calls out.", {0}},
+    [METRIC_BUFFERED_BYTES] = {"buffered_bytes", "gauge", "Memory held for clients.", {0}},
     [METRIC_CONFIG_STALE] = {"config_stale", "gauge", "1 if the last reload failed.", {0}},
     [METRIC_AUDIT_BACKLOG] = {"audit_backlog_bytes", "gauge", "Audit lines not yet written.", {0}},
     [METRIC_AUDIT_FAILING] = {"audit_failing", "gauge", "1 while audit writes fail or stall.", {0}},

@@ -175,7 +175,8 @@ bool record_admit(struct record *record, struct error *err)
         return fail(err, REASON_RATE_LIMITED, "a batch may hold %d messages; send fewer at once",
                     BATCH_PARTS_MAX);
     }
-    if (!audit_promise(lines, record->keeps_call_going ? AUDIT_ONGOING : AUDIT_NEW_CALL, err))
+    if (!audit_promise(caller_share(record->origin.sender), lines,
+                       record->keeps_call_going ? AUDIT_ONGOING : AUDIT_NEW_CALL, err))
         return false;
     record->lines_promised = lines;
     record->origin.admitted = true;
@@ -330,7 +331,7 @@ void record_finish(struct record *record)
         for (struct subject subject = {0}; subjects_next(&record->subjects, &subject);)
             write_down(record, &subject, duration_us);
     }
-    audit_release(record->lines_promised);
+    audit_release(caller_share(record->origin.sender), record->lines_promised);
     route_release(record->origin.route);
     caller_release(record->origin.sender);
     buf_free(&record->subjects);

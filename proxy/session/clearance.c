@@ -102,7 +102,7 @@ static void review_subscriptions(struct session *session)
                       ++session->withdrawals, uri);
         if (!session->lost)
             session_send_own(session, notice, true);
-        json_object_del(session->recall.standing, uri);
+        recall_forget(&session->recall, span_of(uri));
     }
 }
 

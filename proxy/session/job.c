@@ -6,6 +6,9 @@
 
 enum { JOBS_MAX = 4096, BODIES_HELD_MAX = 8 /* times the limit for one */ };
 
+/* About what a job takes with its record, since a batch of tiny messages makes thousands. */
+enum { JOB_BYTES = 2048 };
+
 void job_move(struct job *job, struct job_list *list, bool to_front)
 {
     if (job->list != NULL)
@@ -22,7 +25,8 @@ static bool is_full(const struct session *session, bool urgent)
 {
     size_t shares = urgent ? 2 : 1;
 
-    return session->job_count / shares >= JOBS_MAX ||
+    return (!urgent && share_is_overdrawn(caller_share(session->caller))) ||
+           session->job_count / shares >= JOBS_MAX ||
            session->bytes_held / shares / BODIES_HELD_MAX >
                session->route->server->config->proxy.max_body_bytes;
 }
@@ -43,6 +47,7 @@ static void add_job(struct submission *submission, const struct message *message
     job_move(job, urgent || job->over_limit ? &session->urgent : &session->waiting,
              submission->is_own);
     session->job_count++;
+    share_take(caller_share(session->caller), SUPPLY_BYTES, JOB_BYTES);
 }
 
 struct submission *submission_new(struct session *session, struct buf *body,
@@ -55,8 +60,9 @@ struct submission *submission_new(struct session *session, struct buf *body,
         .body = buf_move(body),
         .message = *message,
         .is_own = is_own,
-        .answers = buf_with_limit(REPLY_MAX),
+        .answers = buf_billed(REPLY_MAX, caller_share(session->caller)),
     };
+    buf_bill(&submission->headers.records, caller_share(session->caller));
     session->bytes_held += submission->body.len;
     for (struct message part = {0}; message_next_part(message, &part);)
         add_job(submission, &part);
@@ -96,6 +102,7 @@ static bool job_free(struct job *job)
     TAILQ_REMOVE(job->list, job, link);
     LIST_REMOVE(job, sibling);
     session->job_count--;
+    share_give_back(caller_share(session->caller), SUPPLY_BYTES, JOB_BYTES);
     free(job);
     if (!LIST_EMPTY(&submission->jobs))
         return false;

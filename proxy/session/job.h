@@ -43,6 +43,8 @@ struct job {
 struct recall {
     char *initialize;
     json_t *standing; /* the requests whose effect lasts, by what they are about */
+    struct share *share;
+    size_t billed;
 };
 
 struct session {
@@ -116,6 +118,7 @@ void handshake_lost(void *arg);
 
 /* Of a request that the server has granted. */
 void recall_note(struct recall *recall, const struct message *request);
+void recall_forget(struct recall *recall, struct span subject);
 void recall_free(struct recall *recall);
 
 /* session.c */

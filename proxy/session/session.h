@@ -12,6 +12,10 @@
 #include "proxy/exchange/exchange.h"
 #include "proxy/record/record.h"
 
+/* Pausing stops the server, but not sidekey's own answers. With more unread, take no new message.
+ */
+enum { SESSION_UNREAD_MAX = 64 * 1024 * 1024 };
+
 /* Lasts for the callback. */
 struct session_result {
     const struct message *asked;

@@ -87,6 +87,13 @@ void sse_front_post(struct http_request *request, struct route *route,
                         "the session has ended; open its event stream again");
         return;
     }
+    if (http_unread(guest->listener.request) > SESSION_UNREAD_MAX) {
+        answer_rejected(request, 503, RPC_SIDEKEY_ERROR,
+                        "over %d bytes wait on this session's event stream; read it, then send "
+                        "the message again",
+                        SESSION_UNREAD_MAX);
+        return;
+    }
     pass_trace_headers(&request->headers, &trace);
     session_submit(guest->session, &request->body, message, &trace, record_of(request), NULL);
     answer_json(request, 202, NULL, SPAN(""));

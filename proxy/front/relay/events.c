@@ -47,6 +47,7 @@ static void note_event_whole(struct relay *relay, enum sse_cut cut)
 void relay_events(struct relay *relay, struct span bytes)
 {
     struct span piece;
+    struct error err;
 
     for (enum sse_cut cut; (cut = sse_next(&relay->events, &bytes, &piece)) != SSE_NEED_MORE;) {
         SCOPED_BUF sifted = {0};
@@ -65,6 +66,8 @@ void relay_events(struct relay *relay, struct span bytes)
         if (!relay->stream.mid_event)
             note_event_whole(relay, cut);
     }
+    if (!exchange_may_hold(&relay->exchange, &relay->events.held, 0, &err))
+        exchange_fail(&relay->exchange, &err);
 }
 
 void relay_held_as_event(struct relay *relay)

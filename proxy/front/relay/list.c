@@ -10,10 +10,10 @@ void relay_hold_json(struct relay *relay, struct span bytes)
     struct error err;
 
     buf_add(&relay->json, bytes);
-    if (relay->json.failed) {
+    if (relay->json.failed)
         checkpoint_describe_unsifted(relay->exchange.route, &err);
+    if (relay->json.failed || !exchange_may_hold(&relay->exchange, &relay->json, 0, &err))
         exchange_fail(&relay->exchange, &err);
-    }
 }
 
 void relay_answer_list(struct relay *relay)

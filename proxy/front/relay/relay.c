@@ -90,7 +90,7 @@ static void on_begin(struct exchange *x, const struct trip_head *head, bool is_s
 
     headers_free(&x->headers);
     relay->holds_json = !is_stream && (relay->sifts || relay->stream.request != NULL);
-    relay->json = buf_with_limit(strainer_hold_max(x->route));
+    relay->json = buf_billed(strainer_hold_max(x->route), caller_share(x->caller));
     if (relay->stream.request != NULL) /* it began while it waited for a token */
         return;
     note_success(relay, head->headers);
@@ -265,6 +265,7 @@ void relay_start(struct http_request *request, struct route *route, const struct
     *relay = (struct relay){.request = request, .guests = guests, .message = &no_message};
     relay->sifts = checkpoint_sifts(route, message);
     sse_reader_init(&relay->events, event_hold_max(route, message, relay->sifts));
+    buf_bill(&relay->events.held, caller_share(caller_of(request)));
     request->on_gone = relay_free;
     request->on_drained = on_client_drained;
     request->arg = relay;

@@ -7,7 +7,7 @@
 
 struct draft bridge_draft(const struct bridge *bridge)
 {
-    return (struct draft){.text = buf_with_limit(stateless_message_max(bridge->route))};
+    return (struct draft){.text = buf_billed(stateless_message_max(bridge->route), bridge->share)};
 }
 
 struct audience crossing_audience(const struct crossing *crossing)

@@ -43,7 +43,7 @@ static void start_round(struct crossing *crossing, struct span result)
                   "it still wants input after %d rounds; tell the server's maintainer", ROUNDS_MAX);
         crossing_give_up(crossing, &err);
     } else if (!interview_start(&crossing->interview, &crossing->bridge->desk, result,
-                                crossing->request.text.limit, &err)) {
+                                bridge_draft(crossing->bridge).text, &err)) {
         crossing_give_up(crossing, &err);
     } else if (crossing->interview.awaited == 0) {
         timer_start(&crossing->timer, (crossing->rounds - 1) * PACE_STEP_MS, retry, crossing);

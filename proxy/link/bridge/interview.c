@@ -101,10 +101,9 @@ static bool check_size(const struct buf *b, struct error *err)
 }
 
 bool interview_start(struct interview *interview, struct desk *desk, struct span result,
-                     size_t limit, struct error *err)
+                     struct buf empty, struct error *err)
 {
     struct span state = lexer_member(result, "requestState");
-    struct buf empty = buf_with_limit(limit);
 
     *interview =
         (struct interview){.desk = desk, .requests = empty, .state = empty, .responses = empty};

@@ -37,9 +37,9 @@ struct interview {
     size_t awaited;
 };
 
-/* Fails if the client cannot be asked what `result` wants. No buffer grows past `limit`. */
+/* Fails if the client cannot be asked what `result` wants. Its buffers start as `empty`. */
 MUST_CHECK bool interview_start(struct interview *interview, struct desk *desk, struct span result,
-                                size_t limit, struct error *err);
+                                struct buf empty, struct error *err);
 
 /* Writes a request that the client has yet to be sent. False if there is none. */
 bool interview_next_request(struct interview *interview, struct buf *out);

@@ -1,0 +1,233 @@
+/*
+ * Counts clients against the process's limits. A connection on which nothing is being served takes
+ * nobody's room: it is spare, and the oldest are closed when room runs out. So strangers and idle
+ * clients, however many, cannot keep out one who has a call to make.
+ */
+#include "base/event/clock.h"
+#include "base/log.h"
+#include "net/http/client.h"
+
+enum {
+    SPARE_MIN = 16,       /* beyond the limit, so that whoever comes then can be told why not */
+    STRANGERS_PART = 4,   /* they may hold one part in so many of the bytes */
+    PLAIN_DEPOSIT = 2048, /* what a stranger costs beside its buffers */
+    TLS_DEPOSIT = 48 * 1024,
+    SMALL_BODY_MAX = 4096,
+    HEADROOM_PART = 16, /* of the bytes, which larger bodies leave for answers and small calls */
+    STALL_MS = 10 * 1000,
+};
+
+/* Of all servers, since they draw on the same descriptors. The oldest is first. */
+static struct spares {
+    TAILQ_HEAD(, http_client) queue;
+    size_t count;
+} strangers = {TAILQ_HEAD_INITIALIZER(strangers.queue), 0},
+  idlers = {TAILQ_HEAD_INITIALIZER(idlers.queue), 0};
+
+static struct timer trimming;
+
+static struct spares *spares_of(const struct http_client *client)
+{
+    return client->standing == STANDING_STRANGER ? &strangers : &idlers;
+}
+
+static size_t deposit_of(const struct http_client *client)
+{
+    return client->standing != STANDING_STRANGER ? 0
+           : client->came_by_tls                 ? TLS_DEPOSIT
+                                                 : PLAIN_DEPOSIT;
+}
+
+void room_leave(struct http_client *client)
+{
+    if (client->standing == STANDING_SERVED) {
+        share_give_back(client_share(client), SUPPLY_CONNECTIONS, 1);
+    } else if (client->standing != STANDING_NONE) {
+        TAILQ_REMOVE(&spares_of(client)->queue, client, spare_link);
+        spares_of(client)->count--;
+        share_give_back(share_of_strangers(), SUPPLY_BYTES, deposit_of(client));
+    }
+    client->standing = STANDING_NONE;
+    if (strangers.count + idlers.count == 0)
+        timer_stop(&trimming);
+}
+
+static void become_spare(struct http_client *client, enum standing standing)
+{
+    room_leave(client);
+    client->standing = standing;
+    TAILQ_INSERT_TAIL(&spares_of(client)->queue, client, spare_link);
+    spares_of(client)->count++;
+    share_take(share_of_strangers(), SUPPLY_BYTES, deposit_of(client));
+}
+
+void room_bill_buffers(struct http_client *client, struct share *share)
+{
+    struct share *before = client_share(client);
+
+    buf_bill(&client->parser.text, share);
+    buf_bill(&client->parser.headers.records, share);
+    buf_bill(&client->request.headers.records, share);
+    buf_bill(&client->request.body, share);
+    buf_bill(&client->early, share);
+    buf_bill(&client->conn.out, share != NULL ? share_retain(share) : NULL);
+    if (before != NULL)
+        share_release(before);
+}
+
+void room_enter(struct http_client *client)
+{
+    client->came_by_tls = client->conn.ssl != NULL;
+    room_bill_buffers(client, share_of_strangers());
+    become_spare(client, STANDING_STRANGER);
+}
+
+void room_rest(struct http_client *client)
+{
+    if (client->standing == STANDING_SERVED || client->standing == STANDING_IDLE)
+        become_spare(client, STANDING_IDLE);
+}
+
+/* NULL while there is room. The longer queue gives way, so neither kind drives the other out. */
+static struct http_client *next_to_go(void)
+{
+    size_t spare = strangers.count + idlers.count;
+
+    if (strangers.count > 1 && share_held(share_of_strangers(), SUPPLY_BYTES) >
+                                   supply_limit(SUPPLY_BYTES) / STRANGERS_PART)
+        return TAILQ_FIRST(&strangers.queue);
+    if (spare > SPARE_MIN &&
+        spare + supply_held(SUPPLY_CONNECTIONS) > supply_limit(SUPPLY_CONNECTIONS))
+        return TAILQ_FIRST(strangers.count > idlers.count ? &strangers.queue : &idlers.queue);
+    return NULL;
+}
+
+static void trim(void *unused)
+{
+    static int64_t quiet_until_ms;
+
+    (void)unused;
+    if (next_to_go() != NULL && clock_steady_ms() >= quiet_until_ms) {
+        quiet_until_ms = clock_steady_ms() + SHORTAGE_REPORT_MS;
+        log_warn("short of room: closing the oldest of %zu idle connections and %zu on which no "
+                 "request has been admitted",
+                 idlers.count, strangers.count);
+    }
+    for (struct http_client *client; (client = next_to_go()) != NULL;) {
+        http_client_drop(client);
+        room_bill_buffers(client, NULL); /* they are freed in this turn */
+    }
+}
+
+/* After the next poll, so that a client who has already sent its request is heard first. */
+bool http_review_room(void)
+{
+    if (next_to_go() == NULL)
+        return true;
+    if (!timer_running(&trimming))
+        timer_start(&trimming, 0, trim, NULL);
+    return false;
+}
+
+static bool grant(struct http_client *client, enum supply supply, size_t more)
+{
+    struct share *share = client_share(client);
+    struct error err;
+
+    if (share == NULL || share_has_room(share, supply, more))
+        return true;
+    share_report_full(share, supply, &err);
+
+    SCOPED char *seconds = xasprintf("%u", err.retry_after);
+    SCOPED char *why = xasprintf("Nothing was sent: %s.\n", err.message);
+    headers_put(&client->request.answer_headers, "retry-after", seconds);
+    http_client_refuse(client, 503, why);
+    return false;
+}
+
+bool http_admit(struct http_request *request, struct share *share)
+{
+    struct http_client *client = CONTAINER_OF(request, struct http_client, request);
+
+    if (client->standing == STANDING_NONE)
+        return true;
+    if (share != client_share(client)) {
+        become_spare(client, STANDING_IDLE);
+        room_bill_buffers(client, share);
+    }
+    if (!grant(client, SUPPLY_CONNECTIONS, 1) || !grant(client, SUPPLY_BYTES, 0))
+        return false;
+    room_leave(client);
+    client->standing = STANDING_SERVED;
+    share_take(share, SUPPLY_CONNECTIONS, 1);
+    return true;
+}
+
+const struct share *http_share(const struct http_request *request)
+{
+    return client_share(CONTAINER_OF(request, const struct http_client, request));
+}
+
+bool room_for_body(struct http_client *client, size_t more)
+{
+    bool is_small = client->request.body.len + more <= SMALL_BODY_MAX;
+
+    return grant(client, SUPPLY_BYTES,
+                 is_small ? more : more + supply_limit(SUPPLY_BYTES) / HEADROOM_PART);
+}
+
+static bool is_overdrawn(const struct http_client *client)
+{
+    return client_share(client) != NULL && share_is_overdrawn(client_share(client));
+}
+
+static void cut_off(struct http_client *client)
+{
+    struct error err;
+
+    share_report_full(client_share(client), SUPPLY_BYTES, &err);
+    conn_reset(&client->conn);
+}
+
+void room_after_reading(struct http_client *client)
+{
+    if (client->state == CLIENT_SENDING_HEAD)
+        grant(client, SUPPLY_BYTES, 0);
+    else if (client->early.len > 0 && is_overdrawn(client))
+        cut_off(client);
+    http_review_room();
+}
+
+static void watch_reader(struct http_client *client);
+
+/* A client may stall for as long as it likes, unless others could use what is queued for it. */
+static void on_slow_reader(void *arg)
+{
+    struct http_client *client = arg;
+    size_t wanted = 2 * (supply_limit(SUPPLY_BYTES) / HEADROOM_PART);
+
+    if (!client->congested || client_share(client) == NULL)
+        return;
+    if (client->conn.written == client->progress &&
+        !share_has_room(client_share(client), SUPPLY_BYTES, wanted))
+        cut_off(client);
+    else
+        watch_reader(client);
+}
+
+static void watch_reader(struct http_client *client)
+{
+    client->progress = client->conn.written;
+    timer_start(&client->deadline, STALL_MS, on_slow_reader, client);
+}
+
+void room_after_writing(struct http_client *client)
+{
+    if (is_overdrawn(client)) {
+        conn_flush(&client->conn);
+        if (client->conn.out.len > 0)
+            cut_off(client);
+    }
+    if (client->congested && conn_is_open(&client->conn) && !timer_running(&client->deadline))
+        watch_reader(client);
+}

@@ -1,0 +1,357 @@
+/* The limits on what all clients hold together, through the whole proxy. */
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "base/share.h"
+#include "tests/unit/proxy/rig.h"
+
+#define CALLERS "'callers':{'keys':{'ann':'key-a','bob':'key-b'}}"
+#define ANN "Authorization: Bearer key-a\r\n"
+#define BOB "Authorization: Bearer key-b\r\n"
+#define LITTLE_MEMORY "'maxBodyBytes':262144,'maxBufferedBytes':1048576"
+
+enum { BODY = 256 * 1024, MEMORY = 1024 * 1024, HEADROOM = MEMORY / 16 };
+
+static struct rig *rig;
+
+static void start(const char *proxy_keys)
+{
+    rig = rig_new();
+    rig_serve(rig, rig_servers(rig, "/mcp", NULL), text_of("{'proxy':{%s}}", proxy_keys));
+}
+
+static void stop(void)
+{
+    rig_free(rig);
+    RUN_UNTIL(supply_held(SUPPLY_BYTES) == 0 && supply_held(SUPPLY_CONNECTIONS) == 0);
+}
+
+static void expect_no_room(struct client *client, const char *setting)
+{
+    assert_contains(client_await(client), setting);
+    cr_assert_eq(client->status, 503);
+    cr_assert_str_eq(client_header(client, "retry-after"), "1");
+}
+
+static struct client *expect_served(const char *credential)
+{
+    struct client *client = rig_post(rig, credential, CALL(1));
+
+    held_reply(rig_next(rig), 200, NULL, RESULT(1));
+    cr_assert_str_eq(client_await(client), quoted(RESULT(1)));
+    return client;
+}
+
+static struct held *hold_call(const char *credential)
+{
+    rig_post(rig, credential, CALL(1));
+    return rig_next(rig);
+}
+
+/* Sends only the head, and returns once the body has been invited or refused. */
+static struct client *announce(const char *credential, size_t length)
+{
+    const char *headers =
+        text_of("%sExpect: 100-continue\r\nContent-Length: %zu\r\n", credential, length);
+    struct client *client = rig_request(rig, "POST", "/wiki/mcp", headers, NULL);
+
+    RUN_UNTIL(client->status != 0);
+    return client;
+}
+
+/* Has someone else hold all but this much. Returns what to give back. */
+static size_t leave_only(size_t room)
+{
+    size_t taken = supply_limit(SUPPLY_BYTES) - supply_held(SUPPLY_BYTES) - room;
+
+    share_take(share_of_user(), SUPPLY_BYTES, taken);
+    return taken;
+}
+
+static void give_back(size_t taken)
+{
+    share_give_back(share_of_user(), SUPPLY_BYTES, taken);
+}
+
+static void stop_reading(struct client *client)
+{
+    setsockopt(client->conn.fd, SOL_SOCKET, SO_RCVBUF, &(int){4096}, sizeof(int));
+    conn_pause_reading(&client->conn);
+}
+
+TEST(crowd, slow_uploads_fill_the_memory_but_leave_room_for_small_calls)
+{
+    start(LITTLE_MEMORY);
+    struct client *first = announce("", BODY);
+    cr_assert_eq(announce("", BODY)->status, 100);
+    size_t before = supply_held(SUPPLY_BYTES);
+    cr_assert_eq(announce("", BODY)->status, 100);
+
+    size_t head = supply_held(SUPPLY_BYTES) - before - (BODY + 1);
+    size_t room = MEMORY - HEADROOM - supply_held(SUPPLY_BYTES) - head;
+    struct client *refused = announce("", room + 1);
+    expect_no_room(refused, "proxy.maxBufferedBytes");
+    RUN_UNTIL(refused->closed);
+    cr_assert_eq(announce("", room)->status, 100);
+    expect_served(NULL);
+
+    rig_hang_up(rig, first);
+    RUN_UNTIL(supply_held(SUPPLY_BYTES) < MEMORY - BODY);
+    cr_assert_eq(announce("", BODY / 2)->status, 100);
+    stop();
+}
+
+TEST(crowd, a_body_in_chunks_is_refused_as_it_grows)
+{
+    start(LITTLE_MEMORY);
+    size_t taken = leave_only(BODY / 2);
+    struct client *client =
+        rig_request(rig, "POST", "/wiki/mcp", "Transfer-Encoding: chunked\r\n", NULL);
+
+    client_write(client, text_of("%x\r\n%*s", BODY, BODY, ""));
+    expect_no_room(client, "proxy.maxBufferedBytes");
+    give_back(taken);
+    stop();
+}
+
+TEST(crowd, one_callers_bodies_leave_room_for_anothers)
+{
+    start(LITTLE_MEMORY "," CALLERS);
+    cr_assert_eq(announce(ANN, BODY)->status, 100);
+    cr_assert_eq(announce(ANN, BODY)->status, 100);
+    expect_no_room(announce(ANN, BODY), "your share");
+    cr_assert_eq(announce(BOB, BODY)->status, 100);
+    stop();
+}
+
+TEST(crowd, with_no_memory_left_calls_are_refused_and_probes_are_not)
+{
+    start(LITTLE_MEMORY);
+    struct client *listener = rig_request(rig, "GET", "/wiki/mcp", NULL, NULL);
+    struct held *stream = rig_next(rig);
+    held_begin_stream(stream, NULL);
+    client_await_text(listener, "keep-alive");
+
+    size_t taken = leave_only(0);
+    expect_no_room(rig_post(rig, NULL, CALL(1)), "proxy.maxBufferedBytes");
+    assert_contains(client_await(rig_request(rig, "GET", "/metrics", NULL, NULL)),
+                    "\nsidekey_connections 2\n");
+    held_write(stream, "data: " NOTICE("still here") "\n\n");
+    client_await_text(listener, "still here");
+    give_back(taken);
+    expect_served(NULL);
+    stop();
+}
+
+TEST(crowd, an_event_that_cannot_be_held_ends_its_call)
+{
+    start(LITTLE_MEMORY);
+    struct client *client = rig_post(rig, NULL, CALL(1));
+    struct held *call = rig_next(rig);
+    size_t taken = leave_only(20000);
+
+    held_begin_stream(call, NULL);
+    held_write(call, text_of("data: %30000s", ""));
+    assert_contains(expect_failure(client, "outcome_unknown"), "proxy.maxBufferedBytes");
+    give_back(taken);
+    stop();
+}
+
+static struct client *open_sse(const char **endpoint)
+{
+    struct client *listener = rig_request(rig, "GET", "/wiki/sse", NULL, NULL);
+
+    client_await_text(listener, "sessionId=");
+    const char *path = strchr(buf_text(&listener->body), '/');
+    *endpoint = text_of("%.*s", (int)strcspn(path, "\n"), path);
+    return listener;
+}
+
+TEST(crowd, an_answer_that_a_session_cannot_hold_fails_only_its_call)
+{
+    const char *endpoint;
+
+    start(LITTLE_MEMORY);
+    struct client *listener = open_sse(&endpoint);
+    rig_request(rig, "POST", endpoint, NULL, INITIALIZE);
+    struct held *call = rig_next(rig);
+    size_t taken = leave_only(20000);
+
+    held_reply(call, 200, NULL, text_of("%30000s", RESULT(0)));
+    client_await_text(listener, "proxy.maxBufferedBytes");
+    rig_request(rig, "POST", endpoint, NULL, INITIALIZE);
+    held_reply(rig_next(rig), 200, NULL, RESULT(0));
+    client_await_text(listener, RESULT(0));
+    give_back(taken);
+    stop();
+}
+
+TEST(crowd, an_sse_client_that_posts_and_never_reads_is_refused_until_it_does)
+{
+    enum { ID = 16 * 1024 * 1024 };
+    const char *endpoint;
+
+    /* The entry is broken, so sidekey answers at once, and repeats the id. */
+    SCOPED char *call = xasprintf("{\"jsonrpc\":\"2.0\",\"id\":\"%*s\",\"method\":\"m\"}", ID, "");
+    rig = rig_new();
+    rig_serve(rig, "{'mcpServers':{'wiki':{'url':'no url'}}}", NULL);
+    struct client *listener = open_sse(&endpoint), *poster = client_connect(proxy_port(rig->proxy));
+    stop_reading(listener);
+    for (int i = 0; i <= 4; i++) {
+        client_send(poster, "POST", endpoint, NULL, call);
+        client_await(poster);
+        cr_assert_eq(poster->status, i < 4 ? 202 : 503);
+    }
+    assert_contains(buf_text(&poster->body), "read it");
+    cr_assert_not(listener->closed);
+    client_close(poster);
+    stop();
+}
+
+/* Returns the server's side of a stream that has backed up as far as the server. */
+static struct held *stall_a_stream(void)
+{
+    const char *event = text_of("data: %60000s\n\n", "");
+
+    stop_reading(rig_request(rig, "GET", "/wiki/mcp", NULL, NULL));
+    struct held *stream = rig_next(rig);
+    held_begin_stream(stream, NULL);
+    for (int quiet = 0; quiet < 10 && !stream->gone; run_for(2)) {
+        quiet = http_unread(stream->request) > 0 ? quiet + 1 : 0;
+        for (int i = 0; quiet == 0 && i < 16; i++)
+            held_write(stream, event);
+    }
+    return stream;
+}
+
+TEST(crowd, a_stalled_reader_is_dropped_only_when_memory_is_short)
+{
+    start(LITTLE_MEMORY);
+    struct held *stream = stall_a_stream();
+
+    for (int i = 0; i < 3; i++) {
+        time_skip(10 * 1000);
+        run_for(5);
+    }
+    cr_assert_not(stream->gone);
+    size_t taken = leave_only(HEADROOM);
+    for (int i = 0; i < 3; i++) {
+        time_skip(10 * 1000);
+        run_for(5);
+    }
+    RUN_UNTIL(stream->gone);
+    give_back(taken);
+    stop();
+}
+
+TEST(crowd, nothing_is_queued_for_a_reader_beyond_the_limit)
+{
+    start(LITTLE_MEMORY);
+    size_t taken = leave_only(20000);
+
+    stop_reading(rig_post(rig, NULL, CALL(1)));
+    struct held *call = rig_next(rig);
+    held_begin(call, "content-type: application/json", HTTP_LENGTH_UNKNOWN);
+    held_write(call, text_of("%*s", 32 * MEMORY, ""));
+    RUN_UNTIL(call->gone);
+    give_back(taken);
+    stop();
+}
+
+TEST(crowd, the_user_may_have_every_connection_and_no_more)
+{
+    struct held *last = NULL;
+
+    start("'maxConnections':16");
+    for (int i = 0; i < 8; i++)
+        last = hold_call(NULL);
+    expect_no_room(rig_post(rig, NULL, CALL(2)), "proxy.maxConnections");
+
+    rig_reload(rig, NULL, "{'proxy':{'maxConnections':17}}");
+    assert_contains(expect_failure(rig_post(rig, NULL, CALL(3)), "rate_limited"), "retryAfter");
+    rig_expect_quiet(rig);
+    held_reply(last, 200, NULL, RESULT(1));
+    RUN_UNTIL(supply_held(SUPPLY_CONNECTIONS) == 14);
+    expect_served(NULL);
+    stop();
+}
+
+TEST(crowd, one_callers_connections_leave_room_for_anothers)
+{
+    start("'maxConnections':16," CALLERS);
+    for (int i = 0; i < 6; i++)
+        hold_call(ANN);
+    expect_no_room(rig_post(rig, ANN, CALL(2)), "your share");
+    expect_served(BOB);
+    stop();
+}
+
+TEST(crowd, the_limit_on_open_files_lowers_that_on_connections)
+{
+    struct rlimit files;
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = 256;
+    cr_assert_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
+    start("");
+    cr_assert_eq(supply_limit(SUPPLY_CONNECTIONS), 192);
+    stop();
+}
+
+static struct client *loiter(const char *bytes)
+{
+    struct client *client = client_connect(proxy_port(rig->proxy));
+
+    rig->clients[rig->client_count++] = client;
+    client_write(client, bytes);
+    run_for(1);
+    return client;
+}
+
+TEST(crowd, strangers_give_way_oldest_first_and_leave_callers_alone)
+{
+    struct client *strangers[64];
+
+    start("'maxConnections':32," CALLERS);
+    struct client *idle = expect_served(BOB);
+    struct held *call = hold_call(ANN);
+    for (size_t i = 0; i < 29; i++)
+        strangers[i] = loiter("POST /wiki");
+    run_for(20);
+    cr_assert_not(strangers[0]->closed);
+    strangers[29] = loiter("");
+    RUN_UNTIL(strangers[0]->closed);
+    cr_assert_not(strangers[1]->closed);
+
+    for (size_t i = 30; i < COUNT_OF(strangers); i++)
+        strangers[i] = loiter("");
+    expect_served(ANN);
+    cr_assert(!idle->closed && !call->gone && !strangers[63]->closed);
+    stop();
+}
+
+TEST(crowd, idle_connections_give_way_to_calls)
+{
+    start("'maxConnections':24");
+    struct client *oldest = expect_served(NULL);
+
+    for (int i = 0; i < 22; i++)
+        expect_served(NULL);
+    cr_assert_not(oldest->closed);
+    expect_served(NULL);
+    RUN_UNTIL(oldest->closed);
+    stop();
+}
+
+TEST(crowd, strangers_may_hold_a_quarter_of_the_memory)
+{
+    const char *head = text_of("POST /wiki/mcp HTTP/1.1\r\nA: %060000d", 0);
+
+    start(LITTLE_MEMORY "," CALLERS);
+    struct client *oldest = loiter(head);
+    for (int i = 0; i < 40; i++)
+        loiter(head);
+    RUN_UNTIL(oldest->closed && supply_held(SUPPLY_BYTES) <= MEMORY / 4);
+    cr_assert_eq(announce(ANN, BODY)->status, 100);
+    stop();
+}

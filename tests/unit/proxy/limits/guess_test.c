@@ -1,0 +1,91 @@
+/* Guessing callers' keys. */
+#include "auth/callers/doorman.h"
+#include "base/event/clock.h"
+#include "tests/unit/proxy/rig.h"
+
+#define STRONG "0123456789abcdef0123456789abcdef"
+
+enum { GUESSES_FREE = 20, DELAY_MS = 1000 };
+
+static struct rig *rig;
+
+static void ask(struct client *client, const char *key)
+{
+    client_send(client, "POST", "/wiki/mcp", text_of("Authorization: Bearer %s\r\n", key),
+                quoted(CALL(1)));
+}
+
+static struct client *present(const char *key)
+{
+    struct client *client = client_connect(proxy_port(rig->proxy));
+
+    rig->clients[rig->client_count++] = client;
+    ask(client, key);
+    return client;
+}
+
+static void expect_status(struct client *client, int status)
+{
+    client_await(client);
+    cr_assert_eq(client->status, status);
+}
+
+/* A loaded machine may be slow to answer, but none is quicker than the delay. */
+static void expect_delayed(const char *key, int status)
+{
+    int64_t asked_ms = clock_steady_ms();
+    struct client *client = present(key);
+
+    for (run_for(10); client->answers == 0; run_for(1))
+        time_skip(DELAY_MS / 20);
+    cr_assert_geq(clock_steady_ms() - asked_ms, DELAY_MS * 9 / 10);
+    cr_assert_eq(client->status, status);
+}
+
+/* An undelayed answer overtakes that to a guess which was made before it. */
+static void expect_prompt(struct client *client, const char *key)
+{
+    struct client *guess = present("wrong");
+
+    if (client != NULL)
+        ask(client, key);
+    expect_status(client != NULL ? client : present(key), 200);
+    cr_assert_eq(guess->answers, 0);
+}
+
+TEST(guess, slows_every_short_key_alike_and_locks_nobody_out)
+{
+    rig = rig_new();
+    mock_answer(rig->upstream, "/mcp", 200, RESULT(1));
+    rig_serve(rig, rig_servers(rig, "/mcp", NULL),
+              "{'proxy':{'callers':{'keys':{'ann':'short','bob':'" STRONG "'}}}}");
+    struct client *known = present("short");
+    expect_status(known, 200);
+    for (int i = 0; i < GUESSES_FREE; i++)
+        expect_status(present("wrong"), 401);
+
+    expect_delayed("wrong", 401);
+    expect_delayed(STRONG "wrong", 401);
+    expect_delayed("short", 200);
+    expect_prompt(NULL, STRONG);
+    expect_prompt(known, "short");
+    rig_free(rig);
+}
+
+TEST(guess, suspicion_starts_at_the_twentieth_and_wears_off)
+{
+    rig = rig_new();
+    rig_serve(rig, rig_servers(rig, "/mcp", NULL), "{'proxy':{'callers':{'keys':{'ann':'a'}}}}");
+    struct doorman *doorman = doorman_new(rig->context.broker);
+
+    for (int i = 0; i < 1000; i++) {
+        cr_assert_eq(doorman_suspects(doorman, SPAN("a")), i >= GUESSES_FREE, "guess %d", i);
+        inquiry_cancel(inquiry_start(doorman, SPAN("wrong"), NULL, NULL));
+    }
+    cr_assert(doorman_suspects(doorman, span_of(&STRONG[1])));
+    cr_assert_not(doorman_suspects(doorman, SPAN(STRONG)));
+    time_skip(105 * 1000);
+    cr_assert_not(doorman_suspects(doorman, SPAN("a")));
+    doorman_free(doorman);
+    rig_free(rig);
+}
