@@ -104,9 +104,10 @@ static char *consider(struct search *s, const struct fetch_result *answer)
 {
     if (answer->outcome != FETCH_ANSWERED || answer->status != 200)
         return answer_describe(answer);
+    if (answer->body.len > DOCUMENT_MAX)
+        return xasprintf("answered with a document over the limit of %d bytes", DOCUMENT_MAX);
 
-    json_auto_t *document =
-        answer->body.len <= DOCUMENT_MAX ? json_parse_object(answer->body) : NULL;
+    json_auto_t *document = json_parse_object(answer->body);
     if (json_text(document, s->options.required) == NULL)
         return xstrdup("answered 200 with something other than metadata");
 

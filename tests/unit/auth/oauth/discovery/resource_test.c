@@ -225,3 +225,21 @@ TEST(resource, no_callback_follows_a_cancel)
     run_for(20);
     cr_assert_not(outcome.done);
 }
+
+TEST(resource, a_document_past_the_limit_is_refused_as_such)
+{
+    for (int past = 0; past <= 1; past++) {
+        SCOPED_STAGE stage = stage_open();
+        struct challenge challenge = pointing_at(&stage, "$S/meta", "$S/none");
+
+        mock_answer(stage.server, "/meta", 200,
+                    text_of("%*s", 64 * 1024 + past, stage_text(&stage, METADATA)));
+        SCOPED_OUTCOME got = look_up(
+            &stage, (struct resource_query){.challenge = &challenge, .reach = REACH_LOOPBACK});
+        if (past)
+            assert_contains(got.resource != NULL ? got.resource->attempts : got.failure.message,
+                            "over the limit of 65536 bytes");
+        else
+            cr_assert_not_null(got.resource->location);
+    }
+}
