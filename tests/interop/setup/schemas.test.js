@@ -53,10 +53,13 @@ const FILES = {
       idp({ clientSecret: "s", subjectTokenType: "refresh_token", authorizationParams: { a: "" } }),
       { signIn: { holdSeconds: "${NO:-2.5}", "// why": 1 }, proxy: { allowUids: "any" } },
       { proxy: { allowUids: [1000], allowedHosts: ["a"], maxBodyBytes: 2 ** 30 }, theme: "dark" },
+      { proxy: { maxBufferedBytes: 2 ** 40, maxConnections: 16 } },
     ],
     unsound: [
       { proxy: { lisen: "127.0.0.1:1" } },
       { proxy: { maxBodyBytes: 2 ** 30 + 1 } },
+      { proxy: { maxBufferedBytes: 2 ** 40 + 1 } },
+      { proxy: { maxConnections: 15 } },
       { signIn: { timeoutSeconds: 0 } },
     ],
   },
