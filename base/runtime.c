@@ -12,7 +12,8 @@
 
 void runtime_init(void)
 {
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* a dump would hold every token */
+    /* A dump would hold every token. Linux pipes one to a crash reporter at any limit but 1. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a file at its size limit fails a write, as a full disk does */
     json_set_alloc_funcs(xmalloc, secret_free);
