@@ -106,15 +106,33 @@ static void authorize(struct attempt *a)
                    });
 }
 
+/*
+ * A hostile AS can send the browser on to the IdP, and be handed the IdP's code if it comes back
+ * to the same URI (RFC 9700, section 4.4.2.2). That code is enough where the IdP's client is
+ * public. A client that sidekey registers is free to have another URI, so it does.
+ */
+static char *redirect_uri_of(const struct holder *holder)
+{
+    const struct config *config = holder->config;
+    const struct client_config *idp = &config->idp.client;
+    const char *uri = holder->client->redirect_uri;
+    bool registers = holder->client->id == NULL && config->client_metadata_url == NULL;
+    bool idp_is_public = idp->id != NULL && idp->secret == NULL && idp->private_key_file == NULL;
+
+    if (registers && idp_is_public && text_equal(uri, idp->redirect_uri))
+        return xasprintf("%s%sserver", uri, uri[strlen(uri) - 1] == '/' ? "" : "/");
+    return xstrdup(uri);
+}
+
 static void open_listener(void *arg)
 {
     struct attempt *a = arg;
     struct flow *flow = &a->flow;
+    SCOPED char *redirect_uri = redirect_uri_of(a->holder);
     struct error err;
     bool busy = false;
 
-    flow->signin =
-        signin_open(a->holder->client->redirect_uri, &a->realm->config->proxy, &busy, &err);
+    flow->signin = signin_open(redirect_uri, &a->realm->config->proxy, &busy, &err);
     if (flow->signin != NULL)
         find_client(a);
     else if (busy && ++flow->port_tries < PORT_TRIES)

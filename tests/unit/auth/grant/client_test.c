@@ -115,6 +115,17 @@ TEST(oauth_client, a_registered_client_starts_anew_at_a_new_issuer)
     cr_assert_str_eq(issuer_saw(&w->other_as, AUTHORIZE, "scope"), "read");
 }
 
+TEST(oauth_client, a_registered_client_shares_no_redirect_uri_with_a_public_idp_client)
+{
+    SCOPED_WORLD *w = world_with(NULL);
+
+    assert_served(w);
+    cr_assert_str_eq(strrchr(issuer_saw(&w->as, AUTHORIZE, "redirect_uri"), '/'), "/callback");
+    w->config->idp.client.secret = NULL;
+    assert_served(w, .entry = "notes");
+    assert_contains(issuer_saw(&w->as, AUTHORIZE, "redirect_uri"), "/callback/server");
+}
+
 TEST(oauth_client, a_configured_client_stays_pinned_through_a_sign_out)
 {
     static const char *const entries[] = {CONFIGURED, EMA, UNATTENDED};
