@@ -76,9 +76,24 @@ static void conclude(struct exchange *x, const struct outcome *outcome)
     refusal_free(refusal);
 }
 
+/*
+ * HTTP/2 ends a body after its last byte, or may fail to. A client that was told the length has its
+ * answer by then, and may have sent its next request: neither a wait nor an abort is due.
+ */
+static void conclude_by_length(void *arg)
+{
+    struct exchange *x = arg;
+
+    trip_discard(&x->trip);
+    conclude(x, &(struct outcome){.kind = OUTCOME_DELIVERED});
+}
+
 static void conclude_failed(struct exchange *x, const struct error *failure)
 {
-    conclude(x, &(struct outcome){.kind = OUTCOME_FAILED, .failure = failure});
+    if (x->phase == PHASE_RELAYING && x->unread == 0)
+        conclude_by_length(x);
+    else
+        conclude(x, &(struct outcome){.kind = OUTCOME_FAILED, .failure = failure});
 }
 
 static void report_failure(void *arg)
@@ -259,6 +274,7 @@ static void take_success(struct exchange *x, const struct trip_head *head)
         gather(x, head);
     } else {
         x->phase = PHASE_RELAYING;
+        x->unread = head->length;
         x->on->on_begin(x, head, is_stream);
     }
 }
@@ -297,6 +313,8 @@ static void on_trip_data(struct trip *trip, struct span bytes)
     struct error unused;
 
     if (x->phase == PHASE_RELAYING) {
+        if (x->unread > 0 && (x->unread -= (int64_t)bytes.len) == 0)
+            timer_soon(&x->timer, conclude_by_length, x);
         x->on->on_data(x, bytes);
         return;
     }

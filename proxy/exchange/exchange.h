@@ -66,6 +66,7 @@ struct exchange {
     bool withdrawn; /* by its client or by a sign-out, so nobody should pursue it */
     uint8_t replays[REPLAY_KINDS];
     int64_t started_ms;
+    int64_t unread; /* of the body that is being relayed; negative if it has no length */
     TAILQ_ENTRY(exchange) link;
     struct ticket ticket;
     struct trip trip;

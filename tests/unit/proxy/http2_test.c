@@ -77,6 +77,28 @@ TEST(proxy_http2, a_call_that_may_have_run_is_never_replayed)
     stop();
 }
 
+TEST(proxy_http2, a_body_of_the_announced_length_is_whole_whatever_follows)
+{
+    const char *result = quoted(RESULT(1));
+
+    start("");
+    for (size_t is_reset = 0; is_reset < 2; is_reset++) {
+        struct client *client = rig_post(rig, NULL, CALL(1));
+        struct puppet_call *call = puppet_await(server, 2 * is_reset);
+
+        call->length = text_of("%zu", strlen(result));
+        puppet_head(call, 200, "content-type", "application/json");
+        puppet_data(call, span_of(result));
+        if (is_reset)
+            puppet_reset(call, NGHTTP2_INTERNAL_ERROR);
+        cr_assert_str_eq(client_await(client), result);
+
+        client_send(client, "POST", "/wiki/mcp", NULL, quoted(CALL(1)));
+        assert_relayed(puppet_await(server, 2 * is_reset + 1), client);
+    }
+    stop();
+}
+
 TEST(proxy_http2, a_client_that_leaves_resets_only_its_own_stream)
 {
     start("");

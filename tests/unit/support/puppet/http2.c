@@ -119,11 +119,13 @@ void puppet_http2_head(struct puppet_call *call, int status, const char *name, c
 {
     nghttp2_session *session = call->line->session;
     nghttp2_data_provider answer = {.source.ptr = call, .read_callback = read_answer};
-    nghttp2_nv fields[2] = {field(":status", text_of("%03d", status))};
+    nghttp2_nv fields[3] = {field(":status", text_of("%03d", status))};
     size_t count = 1;
 
     if (name != NULL)
         fields[count++] = field(name, value);
+    if (call->length != NULL)
+        fields[count++] = field("content-length", call->length);
     if (status / 100 == 1)
         nghttp2_submit_headers(session, NGHTTP2_FLAG_NONE, call->id, NULL, fields, count, NULL);
     else

@@ -38,6 +38,7 @@ struct puppet_call {
     size_t answer_sent;
     bool ending;
     const char *trailer;
+    const char *length; /* set by a test, for an HTTP/2 head to announce */
 };
 
 struct puppet {
