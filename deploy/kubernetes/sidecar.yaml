@@ -23,7 +23,8 @@ data:
         "idp": { "issuer": "https://idp.example.com", "clientId": "sidekey",
                  "clientSecret": "${file:/run/secrets/sidekey/idp}",
                  "idTokenFile": "/run/identity/token" } },
-      "proxy": { "listen": "127.0.0.1:6280", "allowUids": "any", "adminListen": "0.0.0.0:6281" } }
+      "proxy": { "listen": "127.0.0.1:6280", "allowUids": "any", "adminListen": "0.0.0.0:6281",
+                 "maxConnections": 16000 } }
   rules.json: |
     { "default": "deny",
       "rules": [ { "effect": "allow", "servers": ["wiki"], "tools": ["search_*", "get_*"] } ] }
@@ -65,7 +66,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: { cpu: 10m, memory: 32Mi }
-            # Above what sidekey lets its clients make it hold, so that it refuses before it is killed.
+            # Room for 512 MiB of buffers and maxConnections, so that it refuses before it is killed.
             limits: { memory: 1Gi }
           securityContext:
             runAsUser: 65532

@@ -20,7 +20,9 @@ servers: {}
 
 # client.json, which lands in a ConfigMap, so write secrets as placeholders. store.url and
 # proxy.callers are required. The chart sets proxy.listen, adminListen and tls, and store.keyFile.
-client: {}
+client:
+  proxy:
+    maxConnections: 32000
 
 # The policy. Without rules, every call is denied.
 policy:
@@ -46,7 +48,8 @@ maxUnavailable: 1
 # A replica runs one event loop, so add replicas rather than cores.
 resources:
   requests: { cpu: 500m, memory: 256Mi }
-  limits: { memory: 1Gi }
+  # Room for 512 MiB of buffers, client.proxy.maxConnections and 20,000 callers: see docs/limits.md.
+  limits: { memory: 1536Mi }
 
 service:
   type: ClusterIP
