@@ -143,10 +143,10 @@ static void run_import(struct span input)
 
     if (theirs != NULL && foreign_translate(&translation, theirs, &err) == FOREIGN_REMOTE &&
         foreign_confirm(&translation)) {
-        SCOPED char *url = placeholder_expand(foreign_url(translation.entry) ?: "", NULL, &err);
+        struct span url = span_of(foreign_url(translation.entry)), rest = url;
 
         REQUIRE(json_text(translation.entry, "headersHelper") == NULL);
-        REQUIRE(url == NULL || strstr(url, SECRET) == NULL);
+        REQUIRE(placeholder_next(url, &rest).len == 0);
     }
     json_decref(translation.entry);
 }

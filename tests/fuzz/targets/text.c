@@ -32,7 +32,8 @@ static char *string_of(struct span text)
 static void put_field(struct buf *out, struct span field)
 {
     buf_printf(out, "%zu%c", field.len, field.ptr != NULL ? ':' : '-');
-    buf_add(out, field);
+    if (field.ptr != NULL)
+        buf_add(out, field);
 }
 
 /* An event's data also survives being written out again. */
