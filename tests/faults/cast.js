@@ -1,0 +1,189 @@
+// Everyone who takes part: providers, servers, Redis, a laptop, an egress, and their clients.
+
+import { listen, reserveAddress } from "../interop/harness/http.js";
+import { createAuthority } from "../interop/harness/pki.js";
+import { Redis } from "../interop/harness/daemons/redis.js";
+import { defer } from "../interop/harness/scope.js";
+import { WITH_CONSENT } from "../interop/peers/provider.js";
+import { SseClient, StreamableClient } from "./clients/http.js";
+import { StdioClient } from "./clients/stdio.js";
+import { Installation } from "./installation.js";
+import { NO_STRAY_TOKEN, violate } from "./ledger.js";
+import { Origin } from "./peers/origin.js";
+import { startProviders } from "./peers/providers.js";
+import { RELAYED, Relay } from "./peers/relay.js";
+import { attendSignIns } from "./peers/visitor.js";
+
+const OWNER = "alice";
+const CALLERS = ["bob", "carol", "dave", "erin"];
+const ID_TOKEN_RENEWAL_MS = 30 * 60 * 1000;
+const POLICY = { rules: [{ effect: "allow", tools: ["work"] }] };
+const REDIS_GARBAGE = [
+  "+OK\r\n",
+  ":-7\r\n",
+  "$-1\r\n",
+  "-ERR no\r\n",
+  "*2\r\n$1\r\nx\r\n*0\r\n",
+  "$99\r\nshort",
+];
+
+async function startOrigins(scope, [one, two], tls) {
+  const bystander = await listen(scope);
+  bystander.server.on("request", (_, response) => {
+    violate(NO_STRAY_TOKEN, "a redirect to another origin was followed");
+    response.end();
+  });
+  const origins = {
+    plain: { dialect: "sessions", authority: one },
+    multiplexed: { dialect: "sessionless", authority: two, site: { tls, http2: true } },
+    modern: { dialect: "2026-07-28", authority: one, site: { tls } },
+    legacy: { dialect: "HTTP+SSE", authority: two },
+  };
+  for (const [name, options] of Object.entries(origins)) {
+    origins[name] = await Origin.start(scope, { name, elsewhere: bystander.origin, ...options });
+  }
+  return origins;
+}
+
+async function startRedis(scope) {
+  const redis = await Redis.start(scope);
+  const { host, port } = await reserveAddress(scope);
+  const relay = await Relay.start(scope, {
+    name: "Redis",
+    port,
+    realPort: redis.port,
+    garbage: REDIS_GARBAGE,
+    outlivesGarbage: true,
+    restart: () => redis.kill().then(() => redis.startEmpty()),
+  });
+  const url = Object.assign(new URL(redis.store.url), { hostname: host, port }).href;
+  return { relay, store: { ...redis.store, url } };
+}
+
+/**
+ * The entries of mcp.json. `roaming` leads to one server or another, and `notes` is standard OAuth.
+ * @param {Record<string, Origin>} origins
+ * @param {{key?: number, roamsTo?: string | null}} [edition]
+ */
+export function entriesFor(origins, { key = 0, roamsTo = "plain" } = {}) {
+  const entry = ({ name, url, authority }) => ({
+    url,
+    headers: { "X-Entry-Key": `${name}-${name === "multiplexed" ? key : 0}` },
+    oauth: { enterpriseManaged: true, ...authority.client },
+  });
+  return {
+    ...Object.fromEntries(Object.values(origins).map((origin) => [origin.name, entry(origin)])),
+    ...(roamsTo && { roaming: entry(origins[roamsTo]) }),
+    notes: { ...entry(origins.plain), oauth: WITH_CONSENT },
+  };
+}
+
+/** @returns {Promise<(user: string) => string>} */
+async function issueIdTokens(scope, idp) {
+  const headers = {};
+  async function renew() {
+    for (const user of CALLERS)
+      headers[user] = `authorization: Bearer ${await idp.idTokenFor(user)}\r\n`;
+  }
+  const timer = setInterval(renew, ID_TOKEN_RENEWAL_MS);
+  defer(scope, () => clearInterval(timer));
+  await renew();
+  return (user) => headers[user];
+}
+
+function hireClients(dice, laptop, replicas, isLong) {
+  const clients = [];
+  function hire(Kind, proxy, user, entry, options) {
+    clients.push(
+      new Kind({
+        dice: dice.for(`client ${clients.length}`),
+        proxy,
+        user,
+        entry,
+        width: 2,
+        pauseMs: isLong ? 400 : 60,
+        ...options,
+      }),
+    );
+  }
+  const eager = { isEager: true, width: isLong ? 24 : 3 };
+
+  hire(StreamableClient, laptop, OWNER, "plain", eager);
+  hire(StreamableClient, laptop, OWNER, "multiplexed", { ...eager, isStateless: true });
+  for (const entry of [
+    "plain",
+    "multiplexed",
+    "multiplexed",
+    "modern",
+    "legacy",
+    "roaming",
+    "notes",
+  ]) {
+    hire(StreamableClient, laptop, OWNER, entry);
+  }
+  for (const entry of ["multiplexed", "legacy", "roaming"]) hire(SseClient, laptop, OWNER, entry);
+  for (const entry of ["notes", "modern", "roaming"]) hire(StdioClient, laptop, OWNER, entry);
+
+  // Each caller uses both replicas, and shares each with another caller of the same entry.
+  CALLERS.forEach((user, index) => {
+    const [near, far] = index % 2 ? replicas : replicas.toReversed();
+    hire(StreamableClient, near, user, "plain", eager);
+    hire(StreamableClient, near, user, "multiplexed", {
+      ...eager,
+      isStateless: index < 2,
+    });
+    hire(SseClient, far, user, index < 2 ? "plain" : "modern");
+    hire(StreamableClient, far, user, index % 2 ? "legacy" : "roaming");
+  });
+  return clients;
+}
+
+/**
+ * @param {import("../interop/harness/scope.js").Scope} scope
+ * @param {import("./dice.js").Dice} dice
+ * @param {boolean} isLong Whether the load is to be heavy, and mostly of plain calls.
+ */
+export async function assembleCast(scope, dice, isLong) {
+  const pki = await createAuthority(scope);
+  const { cert, key } = await pki.issue(RELAYED);
+  const { idp, authorities, relays: providerRelays } = await startProviders(scope);
+  const origins = await startOrigins(scope, authorities, { cert, key });
+  const httpRelays = [...providerRelays, ...Object.values(origins).map(({ relay }) => relay)];
+  const redis = await startRedis(scope);
+  const install = (client, policy) =>
+    Installation.create(scope, {
+      servers: entriesFor(origins),
+      policy,
+      client: {
+        enterpriseManagedAuth: { idp: { issuer: idp.issuer, ...idp.client, ...WITH_CONSENT } },
+        network: { caFile: pki.caFile },
+        signIn: { openBrowser: false, holdSeconds: 2 },
+        ...client,
+      },
+    });
+
+  const home = await install();
+  const laptop = await home.serve({ name: "laptop", takesBatches: true, credentialOf: () => "" });
+  attendSignIns(scope, `${home.sidekey.home}/.local/state/sidekey`, OWNER);
+
+  const fleet = { proxy: { callers: { oidc: true } }, store: redis.store };
+  const credentialOf = await issueIdTokens(scope, idp);
+  const replicas = [
+    await (await install(fleet)).serve({ name: "egress one", takesBatches: true, credentialOf }),
+    await (await install(fleet, POLICY)).serve({ name: "egress two", credentialOf }),
+  ];
+
+  return {
+    origins,
+    httpRelays,
+    relays: [...httpRelays, redis.relay],
+    laptop,
+    replicas,
+    proxies: [laptop, ...replicas],
+    /** Where the egress's operator types commands. */
+    desk: await install(fleet),
+    clients: hireClients(dice, laptop, replicas, isLong),
+  };
+}
+
+/** @typedef {Awaited<ReturnType<typeof assembleCast>>} Cast */

@@ -1,0 +1,195 @@
+// An MCP server that costs little, checks whose token it is given, and misbehaves when asked to.
+
+import { randomUUID } from "node:crypto";
+import { listen, sendJson } from "../../interop/harness/http.js";
+import { NO_STRAY_TOKEN, count, noteRun, openCalls, violate } from "../ledger.js";
+import { MANNERS, REBUFFS, Reply, STREAM_TYPE, event } from "./manners.js";
+import { grants, liveGrants } from "./providers.js";
+import { RELAYED, Relay, httpAnswer } from "./relay.js";
+
+const METADATA = "/.well-known/oauth-protected-resource";
+const GARBAGE = [httpAnswer(200, "text/html", "<h1>It works!</h1>"), "HTTP/1.1 200 OK\r\n\0\r\n"];
+const CAPABILITIES = { tools: {} };
+const RESULTS = {
+  initialize: {
+    protocolVersion: "2025-03-26",
+    capabilities: CAPABILITIES,
+    serverInfo: { name: "origin", version: "1" },
+  },
+  "server/discover": { supportedVersions: ["2026-07-28"], capabilities: CAPABILITIES },
+  "tools/list": {
+    tools: ["work", "hidden"].map((name) => ({ name, inputSchema: { type: "object" } })),
+  },
+  ping: {},
+};
+
+/** The manner of a call that needs more scope than the others. */
+export const STEP_UP = "step-up";
+
+const resultOf = ({ id, method }) => ({ jsonrpc: "2.0", id, result: RESULTS[method] });
+
+function refuse(response, status, code, message) {
+  sendJson(response, status, { jsonrpc: "2.0", id: null, error: { code, message } });
+}
+
+export class Origin {
+  /** How many requests it has neither finished nor seen closed. */
+  openRequests = 0;
+  /** @type {Map<string, {user: string, stream?: import("node:http").ServerResponse}>} */
+  #sessions = new Map();
+
+  /**
+   * @param {import("../../interop/harness/scope.js").Scope} scope
+   * @param {object} options
+   * @param {string} options.name
+   * @param {"sessions" | "sessionless" | "2026-07-28" | "HTTP+SSE"} options.dialect
+   * @param {import("../../interop/peers/authorization-server.js").AuthorizationServer} options.authority
+   * @param {import("../../interop/harness/http.js").Site} [options.site]
+   * @param {string} options.elsewhere Another origin, to redirect to.
+   */
+  static async start(scope, options) {
+    const { server, origin } = await listen(scope, { ...options.site, hostname: RELAYED });
+    const self = Object.assign(new Origin(), options, { origin, url: `${origin}/mcp` });
+    server.on("request", (request, response) => self.#read(request, response));
+    self.relay = await Relay.start(scope, {
+      name: `server ${options.name}`,
+      port: server.address().port,
+      garbage: GARBAGE,
+      restart: () => self.#sessions.clear(),
+    });
+    return self;
+  }
+
+  #read(request, response) {
+    let body = "";
+    this.openRequests++;
+    response.on("close", () => this.openRequests--);
+    request.on("error", () => {});
+    request.on("data", (bytes) => (body += bytes.latin1Slice()));
+    request.on("end", () => {
+      if (
+        body.length === Number(request.headers["content-length"] ?? body.length) &&
+        !request.aborted
+      ) {
+        this.#admit(request, response, body ? [JSON.parse(body)].flat() : []);
+      }
+    });
+  }
+
+  /** @param {object[]} messages */
+  #admit(request, response, messages) {
+    if (request.url.startsWith(METADATA)) {
+      const metadata = { resource: this.url, authorization_servers: [this.authority.issuer] };
+      return sendJson(response, 200, metadata);
+    }
+    const { headers, url } = request;
+    const calls = messages
+      .filter(({ method }) => method === "tools/call")
+      .map(({ id, params }) => ({ id, ...params.arguments }));
+    const sessionId = headers["mcp-session-id"] ?? url.split("?session=")[1];
+    const session = this.#sessions.get(sessionId);
+    const grant = grants.get(headers.authorization?.slice("Bearer ".length));
+    const scope = calls[0]?.manner === STEP_UP ? "write" : "read";
+
+    this.#checkCredentials(headers, grant, [session?.user, calls[0]?.user]);
+    if (!liveGrants.has(grant) || !grant.scopes.has(scope)) {
+      const [status, error] = liveGrants.has(grant)
+        ? [403, "insufficient_scope"]
+        : [401, "invalid_token"];
+      const challenge = `Bearer error="${error}", scope="${scope}", resource_metadata="${this.origin}${METADATA}"`;
+      if (status === 403) count("server's answers", STEP_UP);
+      sendJson(response, status, { error }, { "www-authenticate": challenge });
+      openCalls.get(calls[0]?.serial)?.reach("waiting for a token");
+    } else if (sessionId && !session) {
+      refuse(response, 404, -32001, "Session not found");
+    } else if (calls.length > 0) {
+      count("upstream", `HTTP/${request.httpVersion}`);
+      this.#run(response, calls, grant, session?.stream);
+    } else if (request.method === "DELETE") {
+      this.#sessions.delete(sessionId);
+      response.end();
+    } else if (request.method === "GET") {
+      this.#stream(response, grant, headers["last-event-id"]);
+    } else {
+      this.#converse(response, messages[0], grant, session?.stream);
+    }
+  }
+
+  /** @param {Array<string | undefined>} owners Whom the session and the call belong to. */
+  #checkCredentials(headers, grant, owners) {
+    const accuse = (what) => violate(NO_STRAY_TOKEN, `${this.name} was sent ${what}`);
+    if (!headers["x-entry-key"]?.startsWith(this.name)) accuse("another entry's header");
+    if (headers.authorization === undefined) return;
+    if (grant?.audience !== this.url) accuse(`a token for ${grant?.audience ?? "no server"}`);
+    else if (owners.some((user) => user && user !== grant.user)) {
+      accuse(`${grant.user}'s token on behalf of ${owners.filter(Boolean)}`);
+    }
+  }
+
+  #run(response, calls, grant, sharedStream) {
+    const [{ manner, serial }] = calls;
+    const awaited = openCalls.get(serial);
+    if (manner in REBUFFS && !awaited?.wasRebuffed) {
+      if (awaited) awaited.wasRebuffed = true;
+      count("server's answers", manner);
+      return REBUFFS[manner](response, this.elsewhere);
+    }
+    for (const call of calls) noteRun(call.serial);
+    if (awaited) awaited.grant = grant;
+    const reply = new Reply(response, calls, (type) => awaited && (awaited.answerType = type));
+    if (sharedStream) {
+      answerOnSharedStream(reply, manner, sharedStream);
+    } else {
+      const known = manner in MANNERS ? manner : "json";
+      count("server's answers", known);
+      MANNERS[known](reply);
+    }
+    awaited?.reach("running");
+  }
+
+  #newSession(session) {
+    const id = randomUUID();
+    this.#sessions.set(id, session);
+    return id;
+  }
+
+  #stream(response, { user }, lastEventId) {
+    if (lastEventId) {
+      return MANNERS.stream(new Reply(response, JSON.parse(atob(lastEventId)), () => {}));
+    }
+    if (this.dialect !== "HTTP+SSE") return response.writeHead(200, STREAM_TYPE).write(":\n\n");
+    const id = this.#newSession({ user, stream: response });
+    response.on("close", () => this.#sessions.delete(id));
+    response.writeHead(200, STREAM_TYPE).write(`event: endpoint\ndata: /message?session=${id}\n\n`);
+  }
+
+  /** Any message but a call. */
+  #converse(response, message, { user }, sharedStream) {
+    const opens = message.method === "initialize";
+    if (this.dialect === "HTTP+SSE" && !sharedStream) {
+      response.writeHead(405).end();
+    } else if (this.dialect === "2026-07-28" && opens) {
+      refuse(response, 400, -32022, "Unsupported protocol version");
+    } else if (message.id === undefined || sharedStream) {
+      response.writeHead(202).end();
+      if (message.id !== undefined) sharedStream.write(event(JSON.stringify(resultOf(message))));
+    } else {
+      const issues = opens && this.dialect === "sessions";
+      sendJson(
+        response,
+        200,
+        resultOf(message),
+        issues ? { "mcp-session-id": this.#newSession({ user }) } : {},
+      );
+    }
+  }
+}
+
+/** Under HTTP+SSE the POST gets a receipt, and one stream carries every answer of the session. */
+function answerOnSharedStream(reply, manner, stream) {
+  if (manner === "no head") reply.cut();
+  else reply.response.writeHead(202).end();
+  if (manner === "cut stream") stream.write(reply.events().slice(0, -9), () => stream.destroy());
+  else if (manner === "endless stream") stream.write(reply.progress);
+  else if (manner !== "silence") stream.write(reply.progress + reply.events());
+}
