@@ -161,9 +161,9 @@ void sse_put(struct buf *out, const char *type, struct span data)
 {
     buf_puts(out, "event: ");
     buf_puts(out, type);
-    do {
-        buf_puts(out, "\ndata: ");
+    for (size_t lines = 0; lines == 0 || data.len > 0; lines++) {
+        buf_puts(out, lines < SSE_LINES_MAX ? "\ndata: " : " ");
         buf_add(out, take_line(&data));
-    } while (data.len > 0);
+    }
     buf_puts(out, "\n\n");
 }

@@ -46,7 +46,12 @@ void sse_parse(struct span block, struct sse_event *event, struct buf *joined);
 /* Whether clients take the event for a message: it has data, and the default type. */
 bool sse_is_message(const struct sse_event *event);
 
-/* Appends an event, with a data line for each line of `data`. */
+enum { SSE_LINES_MAX = 64 * 1024 };
+
+/*
+ * Appends an event, with a data line for each line of `data`, which is JSON. Past SSE_LINES_MAX a
+ * break becomes a space, or a message of blank lines would grow sevenfold.
+ */
 void sse_put(struct buf *out, const char *type, struct span data);
 
 #endif

@@ -195,7 +195,7 @@ static void read_limits(const struct node *object, struct proxy_config *proxy)
     if (buffered < BODIES_BUFFERED_MIN * body)
         node_fail(buffered_node,
                   "must hold %d of the largest bodies; raise it to %lld, or lower maxBodyBytes",
-                  BODIES_BUFFERED_MIN, (long long)(BODIES_BUFFERED_MIN * body));
+                  BODIES_BUFFERED_MIN, (long long)body * BODIES_BUFFERED_MIN);
     proxy->max_body_bytes = (size_t)body;
     proxy->max_buffered_bytes = (size_t)MIN((uint64_t)buffered, SIZE_MAX);
     proxy->max_connections =

@@ -1,33 +1,37 @@
 #include "proxy/message/id_set.h"
 
+#include "base/system/crypto.h"
 #include "proxy/message/lexer.h"
 
-/* Two ids have one key when lexer_same() holds for them. */
-static struct buf key_of(struct span id)
+/* Two ids have one key when lexer_same() holds for them. It is short, whatever the id. */
+static char *key_of(struct span id)
 {
-    struct buf key = buf_with_limit(id.len * sizeof(uint32_t));
+    SCOPED_BUF plain = buf_with_limit(id.len);
 
-    if (!is_string(id)) {
-        buf_add(&key, id);
-        return key;
-    }
-    buf_putc(&key, '"');
+    if (!is_string(id))
+        return sha256_base64url(id);
+    buf_reserve(&plain, id.len);
+    buf_putc(&plain, '"');
+
+    /* Seven bits to a byte, since UTF-8 has no room for a lone surrogate. */
     for (struct span inside = string_inside(id); inside.len > 0;) {
         uint32_t code = lexer_take_char(&inside);
-        buf_add(&key, (struct span){(const char *)&code, sizeof code});
+        for (; code > 0x7f; code >>= 7)
+            buf_putc(&plain, (char)(code | 0x80));
+        buf_putc(&plain, (char)code);
     }
-    return key;
+    return sha256_base64url(buf_span(&plain));
 }
 
 /* Nothing stops a client from using an id twice, and each use is owed an answer. */
-static json_int_t count_of(const json_t *ids, const struct buf *key)
+static json_int_t count_of(const json_t *ids, const char *key)
 {
-    return json_integer_value(json_object_getn(ids, key->ptr, key->len));
+    return json_integer_value(json_object_get(ids, key));
 }
 
-static void set_count(json_t *ids, const struct buf *key, json_int_t count)
+static void set_count(json_t *ids, const char *key, json_int_t count)
 {
-    json_object_setn_new_nocheck(ids, key->ptr, key->len, json_integer(count));
+    json_object_set_new_nocheck(ids, key, json_integer(count));
 }
 
 json_t *id_set_of(const struct message *batch)
@@ -35,27 +39,27 @@ json_t *id_set_of(const struct message *batch)
     json_t *ids = json_object();
 
     for (struct message part = {0}; message_next_part(batch, &part);) {
-        SCOPED_BUF key = key_of(part.members[MEMBER_ID]);
+        SCOPED char *key = key_of(part.members[MEMBER_ID]);
         if (part.kind == MESSAGE_REQUEST)
-            set_count(ids, &key, count_of(ids, &key) + 1);
+            set_count(ids, key, count_of(ids, key) + 1);
     }
     return ids;
 }
 
 bool id_set_has(const json_t *ids, struct span id)
 {
-    SCOPED_BUF key = key_of(id);
+    SCOPED char *key = key_of(id);
 
-    return count_of(ids, &key) > 0;
+    return count_of(ids, key) > 0;
 }
 
 bool id_set_take(json_t *ids, struct span id)
 {
-    SCOPED_BUF key = key_of(id);
-    json_int_t count = count_of(ids, &key);
+    SCOPED char *key = key_of(id);
+    json_int_t count = count_of(ids, key);
 
     if (count > 0)
-        set_count(ids, &key, count - 1);
+        set_count(ids, key, count - 1);
     return count > 0;
 }
 

@@ -6,6 +6,8 @@
 
 #include "proxy/message/message.h"
 
+enum { ID_SET_BYTES_EACH = 192 }; /* about */
+
 /* The caller releases it. */
 json_t *id_set_of(const struct message *batch);
 

@@ -159,6 +159,8 @@ void record_set_message(struct record *record, const struct message *message)
         trace_id_read(string_inside(traceparent), record->origin.trace_id);
     record->keeps_call_going =
         message->kind == MESSAGE_RESPONSE || message_is(message, "notifications/cancelled");
+    if (message->kind == MESSAGE_BATCH)
+        buf_bill(&record->subjects, caller_share(record->origin.sender));
     for (struct message part = {0};
          record->subject_count <= BATCH_PARTS_MAX && message_next_part(message, &part);) {
         subjects_add(&record->subjects, &part);

@@ -19,6 +19,11 @@ enum { EVENT_HOLD_MAX = 256 * 1024 };
 /* Most quiet streams are GETs, so they do not each carry one. */
 static struct message no_message;
 
+static size_t id_bytes_of(const struct message *message)
+{
+    return message->kind == MESSAGE_BATCH ? (size_t)message->request_count * ID_SET_BYTES_EACH : 0;
+}
+
 static void relay_free(void *arg)
 {
     struct relay *relay = arg;
@@ -31,6 +36,7 @@ static void relay_free(void *arg)
     stream_forget(&relay->stream);
     sse_reader_reset(&relay->events);
     buf_free(&relay->body);
+    share_give_back(caller_share(relay->caller), SUPPLY_BYTES, id_bytes_of(relay->message));
     if (relay->message != &no_message)
         free(relay->message);
     buf_free(&relay->json);
@@ -274,6 +280,7 @@ void relay_start(struct http_request *request, struct route *route, const struct
         relay->message = xmalloc(sizeof *message);
         *relay->message = *message;
         relay->batch_ids = message->kind == MESSAGE_BATCH ? id_set_of(message) : NULL;
+        share_take(caller_share(caller_of(request)), SUPPLY_BYTES, id_bytes_of(message));
         relay->answers_due = message->request_count;
         x->message = relay->message;
     } else {

@@ -97,15 +97,20 @@ static json_t *wanted_filter(const struct watch *watch)
 }
 
 /* What the server has granted of the changes, given the filter that it acknowledged. */
-static json_t *granted_uris(const struct watch *watch, const json_t *filter)
+static json_t *granted_uris(const struct watch *watch, struct span filter)
 {
-    const json_t *listed = json_object_get(filter, "resourceSubscriptions");
+    struct span listed = lexer_member(filter, "resourceSubscriptions");
     json_auto_t *wanted = wanted_uris(watch);
     json_t *granted = json_object();
     const struct watch_change *change;
 
-    for (size_t i = 0; i < json_array_size(listed); i++)
-        json_object_set_new(granted, json_string_value(json_array_get(listed, i)), json_true());
+    /* One at a time: as a tree, a server's list could take many times its size. */
+    for (struct span item = {0}; lexer_next_element(listed, &item);) {
+        json_auto_t *uri =
+            is_string(item) ? json_loadb(item.ptr, item.len, JSON_DECODE_ANY, NULL) : NULL;
+        if (json_object_get(wanted, json_string_value(uri)) != NULL)
+            json_object_set_new(granted, json_string_value(uri), json_true());
+    }
 
     /* One that a later change undid was never asked for, and cannot have been refused. */
     TAILQ_FOREACH(change, &watch->changes, link) {
@@ -116,7 +121,7 @@ static json_t *granted_uris(const struct watch *watch, const json_t *filter)
 }
 
 /* The server now honours `filter`, on the stream that was opening if there is one. */
-static void take_over(struct watch *watch, const json_t *filter)
+static void take_over(struct watch *watch, struct span filter)
 {
     json_auto_t *granted = granted_uris(watch, filter);
     struct error err;
@@ -129,7 +134,7 @@ static void take_over(struct watch *watch, const json_t *filter)
     watch->live = watch->opening;
     watch->opening = NULL;
     watch->outdated = false;
-    if (filter != NULL && json_object_size(filter) == 0)
+    if (is_object(filter) && !object_next(filter, &(struct property){0}))
         stream_close(&watch->live);
 }
 
@@ -141,11 +146,9 @@ static void on_stream_message(struct call *call, const struct message *message)
     if (message_is(message, "notifications/subscriptions/acknowledged")) {
         if (stream != watch->opening)
             return;
-        json_auto_t *filter =
-            json_parse_object(lexer_member(message->members[MEMBER_PARAMS], "notifications"));
         if (watch->live == NULL)
             backoff_succeeded(&watch->backoff);
-        take_over(watch, filter);
+        take_over(watch, lexer_member(message->members[MEMBER_PARAMS], "notifications"));
     } else if (!message_is(message, "notifications/cancelled")) { /* that is about our request */
         watch->outer->on->on_message(message, watch->outer->arg);
     }
@@ -203,7 +206,7 @@ static void open_stream(void *arg)
     struct error err;
 
     if (json_object_size(filter) == 0) {
-        take_over(watch, filter);
+        take_over(watch, SPAN("{}"));
         return;
     }
 

@@ -124,3 +124,15 @@ TEST(sse, writes_data_with_line_breaks_as_one_event)
     sse_put(&out, "message", SPAN("{\r\n\n\revent: x}"));
     cr_assert(reads_as(buf_span(&out), 0, 100, "[message||{\n\n\nevent: x}|-1]"));
 }
+
+TEST(sse, very_many_lines_do_not_multiply_an_event)
+{
+    SCOPED_BUF data = buf_with_limit(SIZE_MAX);
+    SCOPED_BUF out = buf_with_limit(SIZE_MAX);
+
+    for (int i = 1; i < SSE_LINES_MAX; i++)
+        buf_putc(&data, '\n');
+    buf_puts(&data, "[\r\n1\n]");
+    sse_put(&out, "message", buf_span(&data));
+    cr_assert_str_eq(strchr(buf_text(&out), '[') - strlen("\ndata: "), "\ndata: [ 1 ]\n\n");
+}

@@ -124,6 +124,20 @@ TEST(crowd, one_callers_bodies_leave_room_for_anothers)
     stop();
 }
 
+TEST(crowd, a_batch_counts_for_more_than_its_text)
+{
+    enum { PARTS = 2000 };
+    SCOPED_BUF batch = buf_with_limit(BODY);
+
+    for (int i = 0; i < PARTS; i++)
+        buf_printf(&batch, "%c{'jsonrpc':'2.0','id':%d,'method':'m'}", i == 0 ? '[' : ',', i);
+    start(LITTLE_MEMORY);
+    rig_post(rig, NULL, text_of("%s]", buf_text(&batch)));
+    rig_next(rig);
+    cr_assert_gt(supply_held(SUPPLY_BYTES), 4 * batch.len);
+    stop();
+}
+
 TEST(crowd, with_no_memory_left_calls_are_refused_and_probes_are_not)
 {
     start(LITTLE_MEMORY);

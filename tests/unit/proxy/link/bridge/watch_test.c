@@ -217,6 +217,16 @@ TEST(watch, bounds_its_subscriptions)
     scene_close();
 }
 
+TEST(watch, finds_a_uri_among_whatever_else_is_acknowledged)
+{
+    shake_hands("2025-11-25", "{}", "{}");
+    struct sending *sending = change("subscribe", "a");
+    acknowledge(next_stream("{'resourceSubscriptions':['a']}"),
+                "{'resourceSubscriptions':[{},7,'b',['a'],'\\ud800','\\u0061']}");
+    expect_made(sending);
+    scene_close();
+}
+
 TEST(watch, refuses_what_is_no_uri)
 {
     shake_hands("2025-11-25", "{}", "{}");
