@@ -38,10 +38,26 @@ static void tell_pool(struct http2 *c)
         c->on->on_change(c->pool, c);
 }
 
+/*
+ * A GOAWAY with no last stream and no error (RFC 9113, section 6.8). nghttp2 cannot be asked for
+ * it, as a close may come from inside its callbacks. If output is waiting, the socket has no room.
+ */
+static void say_goodbye(struct http2 *c)
+{
+    enum { PAYLOAD = 8 };
+    static const char frame[HTTP2_FRAME_HEADER + PAYLOAD] = {0, 0, PAYLOAD, NGHTTP2_GOAWAY};
+
+    if (!conn_is_open(&c->conn) || c->broken || c->conn.written == 0 || c->conn.out.len > 0)
+        return;
+    buf_add(conn_output(&c->conn), (struct span){frame, sizeof frame});
+    conn_flush(&c->conn);
+}
+
 void http2_close(struct http2 *c)
 {
     struct pool *pool = c->pool;
 
+    say_goodbye(c);
     conn_close(&c->conn);
     c->pool = NULL;
     if (pool != NULL)
@@ -51,6 +67,7 @@ void http2_close(struct http2 *c)
 static void close_because(struct http2 *c, const char *why)
 {
     c->why = why;
+    c->broken = true;
     http2_close(c);
 }
 
@@ -102,15 +119,7 @@ static void ping(struct http2 *c)
     await_answer(c);
 }
 
-static void say_goodbye(struct http2 *c)
-{
-    nghttp2_session_terminate_session(c->session, NGHTTP2_NO_ERROR);
-    on_drained(&c->conn);
-    http2_close(c);
-}
-
-/* The timer is not moved for each read or trip: it looks at the time of the latest when it fires.
- */
+/* The timer is not moved for each read or trip: when it fires, it looks up the latest. */
 static void on_watch(void *arg)
 {
     struct http2 *c = arg;
@@ -118,7 +127,7 @@ static void on_watch(void *arg)
     int64_t left = is_idle ? IDLE_MS - ms_since(c->rested_ms) : QUIET_MS - ms_since(c->heard_ms);
 
     if (is_idle && (left <= 0 || !takes_trips(c))) {
-        say_goodbye(c);
+        http2_close(c);
     } else if (c->health == HTTP2_LATE) {
         close_because(c, c->settled ? "the connection went silent, and a PING got no answer"
                                     : "the server agreed to HTTP/2 and then said nothing");
@@ -148,8 +157,7 @@ bool http2_is_ready(const struct http2 *c)
     if (c->stream_count >= c->stream_limit || !takes_trips(c))
         return false;
 
-    /* One trip goes with the preface. So each dial serves a trip, and dials cannot go on for ever.
-     */
+    /* One trip goes with the preface. So each dial serves a trip, and dialling has an end. */
     if (!c->settled)
         return nghttp2_session_get_next_stream_id(c->session) == 1;
     return c->health == HTTP2_HEARD && ms_since(c->heard_ms) < TRUST_MS;
@@ -242,10 +250,12 @@ static int on_frame_made(nghttp2_session *session, const nghttp2_frame *frame, v
 {
     struct http2 *c = arg;
 
-    if (frame->hd.type == NGHTTP2_HEADERS)
+    if (frame->hd.type == NGHTTP2_HEADERS) {
         c->opening = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    else if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR)
+    } else if (frame->hd.type == NGHTTP2_GOAWAY) { /* nghttp2 makes one only for an error */
         c->why = NOT_HTTP2;
+        c->broken = true;
+    }
     return 0;
 }
 
@@ -302,7 +312,7 @@ static void start_session(struct http2 *c)
     if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0)
         abort(); /* out of memory */
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_made);
+    nghttp2_session_callbacks_set_before_frame_send_callback(callbacks, on_frame_made);
     http2_streams_register(callbacks);
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1); /* we trim */

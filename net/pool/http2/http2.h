@@ -49,6 +49,7 @@ struct http2 {
     size_t stream_count, stream_limit;
     bool settled;    /* the server's SETTINGS have come */
     bool retired;    /* it takes no more trips */
+    bool broken;     /* it ends in an error, and is owed no farewell */
     const char *why; /* it is ending, if a plain close does not say; a constant */
 
     enum http2_health health;

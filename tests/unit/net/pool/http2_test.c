@@ -311,6 +311,34 @@ HTTP2_TEST(an_idle_connection_is_closed_with_a_goaway)
     cr_assert_eq(line->pings, 0);
 }
 
+HTTP2_TEST(a_connection_that_the_pool_gives_up_gets_a_goaway)
+{
+    struct puppet_line *line = quiet_line();
+
+    pool_close_idle(track.pool);
+    RUN_UNTIL(line->closed);
+    cr_assert(line->heard_goaway);
+}
+
+static void close_idle(struct errand *errand)
+{
+    (void)errand;
+    pool_close_idle(track.pool);
+}
+
+HTTP2_TEST(a_close_from_inside_a_callback_sends_a_goaway)
+{
+    struct errand *errand;
+
+    quiet_line();
+    struct puppet_call *call = errand_deliver(&errand);
+
+    errand->on_end = close_idle;
+    puppet_answer(call, "answer");
+    RUN_UNTIL(call->line->closed);
+    cr_assert(call->line->heard_goaway);
+}
+
 static void be_distant(struct puppet_call *call)
 {
     (void)call;
