@@ -33,6 +33,7 @@ struct http_server {
     uint16_t port;
     SSL_CTX *tls; /* with `identity`, or both NULL */
     struct identity *identity;
+    struct timer rekeying;
     LIST_HEAD(, http_client) clients;
     bool draining;
     struct timer drained;

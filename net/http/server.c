@@ -1,12 +1,18 @@
 #include "net/http/server.h"
 
 #include <openssl/err.h>
+#include <openssl/rand.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "net/http/client.h"
 #include "net/listener.h"
+
+enum {
+    TICKET_KEYS_SIZE = 80, /* as OpenSSL lays them out: a name, an HMAC key and an AES key */
+    TICKET_KEYS_MS = 60 * 60 * 1000,
+};
 
 struct http_server *http_server_new(const struct http_server_options *options)
 {
@@ -21,6 +27,19 @@ void http_server_set_body_max(struct http_server *server, size_t body_max)
     server->options.body_max = body_max;
 }
 
+/* Whoever got these keys could read each recorded TLS 1.2 session that they made a ticket for. */
+static void replace_ticket_keys(void *arg)
+{
+    struct http_server *server = arg;
+    unsigned char keys[TICKET_KEYS_SIZE];
+
+    if (RAND_priv_bytes(keys, sizeof keys) != 1 ||
+        SSL_CTX_set_tlsext_ticket_keys(server->tls, keys, sizeof keys) != 1)
+        abort();
+    explicit_bzero(keys, sizeof keys);
+    timer_start(&server->rekeying, TICKET_KEYS_MS, replace_ticket_keys, server);
+}
+
 void http_server_set_identity(struct http_server *server, struct identity *identity)
 {
     identity_free(server->identity);
@@ -31,6 +50,7 @@ void http_server_set_identity(struct http_server *server, struct identity *ident
     SSL_CTX_set_min_proto_version(server->tls, TLS1_2_VERSION);
     SSL_CTX_set_cipher_list(server->tls, "ECDHE+AESGCM:ECDHE+CHACHA20");
     SSL_CTX_set_session_cache_mode(server->tls, SSL_SESS_CACHE_OFF); /* tickets take no memory */
+    replace_ticket_keys(server);
 }
 
 static void start_client(struct http_server *server, int fd)
@@ -130,6 +150,7 @@ void http_server_free(struct http_server *server)
     while (!LIST_EMPTY(&server->clients))
         http_client_drop(LIST_FIRST(&server->clients));
     timer_stop(&server->drained);
+    timer_stop(&server->rekeying);
     SSL_CTX_free(server->tls);
     identity_free(server->identity);
     free(server);

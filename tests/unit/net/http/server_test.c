@@ -231,3 +231,51 @@ TEST(http_server, a_handshake_that_stalls_is_dropped)
     RUN_UNTIL(client->closed);
     stop();
 }
+
+static bool has_shaken_hands(SSL *ssl)
+{
+    return SSL_is_init_finished(ssl) || SSL_connect(ssl) == 1;
+}
+
+/* Offers the session, if there is one, and leaves the new one in its place. */
+static bool resumes(SSL_CTX *tls, SSL_SESSION **session)
+{
+    struct client *peer = client_connect(http_server_port(server));
+    SSL *ssl = SSL_new(tls);
+
+    conn_pause_reading(&peer->conn);
+    SSL_set_fd(ssl, peer->conn.fd);
+    SSL_set_session(ssl, *session);
+    RUN_UNTIL(has_shaken_hands(ssl));
+    SSL_SESSION_free(*session);
+    *session = SSL_get1_session(ssl);
+
+    bool resumed = SSL_session_reused(ssl);
+    SSL_shutdown(ssl);
+    SSL_free(ssl);
+    client_close(peer);
+    return resumed;
+}
+
+TEST(http_server, ticket_keys_are_replaced_every_hour)
+{
+    struct cert cert = cert_issue(cert_authority("ca"), "server", "DNS:localhost");
+    SSL_CTX *tls = SSL_CTX_new(TLS_client_method());
+    SSL_SESSION *session = NULL;
+    struct error err;
+
+    start();
+    http_server_set_identity(server, identity_load("tls", cert.cert_file, cert.key_file, &err));
+    SSL_CTX_set_max_proto_version(tls, TLS1_2_VERSION);
+    for (int hour = 0; hour < 3; hour++) {
+        cr_assert_not(resumes(tls, &session));
+        time_skip(50 * 60 * 1000);
+        run_for(1);
+        cr_assert(resumes(tls, &session));
+        time_skip(10 * 60 * 1000);
+        run_for(1);
+    }
+    SSL_SESSION_free(session);
+    SSL_CTX_free(tls);
+    stop();
+}
