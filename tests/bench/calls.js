@@ -41,6 +41,7 @@ const padding = "x".repeat(SMALL_CALL_BYTES - call("search", "", "").body.length
 
 export const NO_MATCH = "Nothing matched.";
 export const SMALL = call("search", padding, NO_MATCH);
+export const FORBIDDEN = call("search_erase_0", "", "");
 export const report = (megabytes) => MEGABYTE.repeat(megabytes);
 export const largeCall = (megabytes) =>
   call("upload", report(megabytes), `${megabytes * MEGABYTE.length} characters`);

@@ -24,7 +24,7 @@ function barsOf(title) {
         value: parseFloat(cells[index]),
       })),
     )
-    .filter(({ value }) => !Number.isNaN(value));
+    .filter(({ label }) => label !== "nginx, HTTP/2.0"); // It speaks HTTP/1.1 in those rows too.
 }
 
 function draw(title, panel) {

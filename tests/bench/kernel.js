@@ -1,7 +1,7 @@
 // What Linux knows about a process, and where it may run.
 
 import { execFileSync } from "node:child_process";
-import { readFileSync, readdirSync } from "node:fs";
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 
 function statusField(pid, name) {
   return new RegExp(`^${name}:\\s*(\\S+)`, "m").exec(
@@ -21,6 +21,9 @@ export function cpuMicroseconds(pid) {
 export const residentKilobytes = (pid) => Number(statusField(pid, "VmRSS"));
 
 export const peakKilobytes = (pid) => Number(statusField(pid, "VmHWM"));
+
+/** Has the peak start again from what is resident now. */
+export const resetPeak = (pid) => writeFileSync(`/proc/${pid}/clear_refs`, "5");
 
 export function allowedCores() {
   return statusField(process.pid, "Cpus_allowed_list")

@@ -8,13 +8,14 @@ import { Program } from "../interop/harness/program.js";
 import { defer, scratchDirectory } from "../interop/harness/scope.js";
 import { PATIENCE_MS } from "../interop/harness/until.js";
 import { extensionsCall } from "./calls.js";
-import { cpuMicroseconds, peakKilobytes, residentKilobytes } from "./kernel.js";
+import { cpuMicroseconds, peakKilobytes, resetPeak, residentKilobytes } from "./kernel.js";
 import { percentile } from "./table.js";
 
 const SCRIPT = join(import.meta.dirname, "call.lua");
 const WARM_UP_SECONDS = 1;
 const STREAMS_AT_ONCE = 50;
 const PACED_CLIENTS = 50;
+const PACE_SLACK_SECONDS = 0.25;
 
 const headerFlags = (call) =>
   Object.entries(call.headers).flatMap((field) => ["-H", field.join(": ")]);
@@ -51,7 +52,10 @@ export async function cpuPerCall(scope, { url, program }, call, connections, sec
   return (cpuMicroseconds(program.child.pid) - before) / calls;
 }
 
-/** The 99th percentile, in microseconds, with calls sent at a steady rate whatever the answers do. */
+/**
+ * The 99th percentile, in microseconds, at a steady rate. A client has one call out at a time, so
+ * one that is held up for longer than its interval sends the next late, and that wait is not counted.
+ */
 export async function latencyAt(scope, { url }, call, rate, seconds) {
   await load(scope, url, call, 64, WARM_UP_SECONDS);
   const directory = await scratchDirectory(scope);
@@ -71,14 +75,20 @@ export async function latencyAt(scope, { url }, call, rate, seconds) {
     new RegExp(`${calls} done.*\\(${calls * call.answer.length}\\) data`, "s"),
   );
   const lines = (await readFile(logFile, "utf8")).trim().split("\n");
+  const log = lines.map((line) => line.split("\t").map(Number));
+  const starts = log.map(([start]) => start);
+  const took = (percentile(starts, 1) - percentile(starts, Number.MIN_VALUE)) / 1e6;
+  assert.equal(log.filter(([, status]) => status === 200).length, calls);
+  assert.ok(took < seconds + PACE_SLACK_SECONDS, `${url} took ${took} s for ${calls} calls`);
   return percentile(
-    lines.map((line) => Number(line.split("\t")[2])),
+    log.map(([, , microseconds]) => microseconds),
     0.99,
   );
 }
 
 /** Megabytes by which one call raises the most memory that the proxy has held. */
 export async function peakMemory(scope, { url, program }, { headers, body, answer }) {
+  resetPeak(program.child.pid);
   const before = peakKilobytes(program.child.pid);
   assert.ok((await (await fetch(url, { method: "POST", headers, body })).text()) === answer);
   return (peakKilobytes(program.child.pid) - before) / 1024;
@@ -99,20 +109,26 @@ function openStream(agent, url) {
   });
 }
 
-/** Kilobytes of the proxy's resident memory for each quiet stream. */
-export async function memoryPerStream(scope, { url, program }, count) {
+/** Resolves to what `measure` does, with so many quiet streams held all the while. */
+export async function besideStreams(scope, { url }, count, measure) {
   const agent = new http.Agent();
   defer(scope, () => agent.destroy());
-  const before = residentKilobytes(program.child.pid);
   const streams = [];
   while (streams.length < count) {
     const length = Math.min(STREAMS_AT_ONCE, count - streams.length);
     streams.push(...(await Promise.all(Array.from({ length }, () => openStream(agent, url)))));
   }
-  const after = residentKilobytes(program.child.pid);
+  const figure = await measure();
   assert.ok(
     streams.every((stream) => !stream.closed),
     `${url} closed a stream`,
   );
-  return (after - before) / count;
+  return figure;
+}
+
+/** Kilobytes of the proxy's resident memory for each quiet stream. */
+export async function memoryPerStream(scope, proxy, count) {
+  const resident = () => residentKilobytes(proxy.program.child.pid);
+  const before = resident();
+  return ((await besideStreams(scope, proxy, count, resident)) - before) / count;
 }

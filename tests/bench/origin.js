@@ -76,6 +76,7 @@ export async function startOrigin(scope) {
       ssl_certificate_key ${keyFile};
       ssl_protocols TLSv1.3;
       ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
+      client_body_buffer_size 2m;
       default_type application/json;
       location / {
         if ($is_small) { return 200 '${SMALL.answer}'; }

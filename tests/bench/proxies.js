@@ -1,5 +1,6 @@
 // The contenders. Each verifies the origin's certificate, keeps its connections and logs no call.
 
+import assert from "node:assert/strict";
 import { reserveAddress } from "../interop/harness/http.js";
 import { secretFile } from "../interop/harness/sidekey.js";
 import {
@@ -7,6 +8,7 @@ import {
   startHaproxy,
   startNginx,
 } from "../interop/harness/daemons/web-servers.js";
+import { FORBIDDEN } from "./calls.js";
 
 const EMA = "io.modelcontextprotocol/enterprise-managed-authorization";
 
@@ -28,10 +30,17 @@ export async function policyFlags(scope, count) {
   return ["--policy", await secretFile(scope, JSON.stringify({ rules: [...others, last] }))];
 }
 
-async function sidekey(scope, origin, http2) {
+/** Fails unless a policy of policyFlags() is in force. */
+export async function checkPolicy(url, { headers, body } = FORBIDDEN) {
+  const response = await fetch(url, { method: "POST", headers, body });
+  assert.equal((await response.json()).error?.data?.reason, "denied_by_policy");
+}
+
+async function sidekey(scope, origin, { http2 }) {
   const installed = await origin.install(scope, { network: { caFile: origin.caFile, http2 } });
   installed.options = await policyFlags(scope, 10);
   const { program, url } = await installed.serve();
+  await checkPolicy(url("origin"));
   return { program, url: url("origin"), declares: [EMA] };
 }
 
@@ -43,7 +52,9 @@ async function nginx(scope, origin) {
     `upstream origin { server ${origin.address}; keepalive 128; keepalive_requests 1000000000; }
     server {
       listen ${host}:${port} backlog=4096;
+      client_body_buffer_size 256k;
       location / {
+        proxy_request_buffering off;
         proxy_pass https://origin;
         proxy_ssl_protocols TLSv1.3;
         proxy_ssl_verify on;
@@ -57,7 +68,8 @@ async function nginx(scope, origin) {
   return { program, url: `http://${host}:${port}/mcp`, declares: [] };
 }
 
-async function haproxy(scope, origin, http2) {
+/** Its buffers have one size, so it gets large ones only where they pay. */
+async function haproxy(scope, origin, { http2, bulk }) {
   const { host, port } = await reserveAddress(scope);
   const program = await startHaproxy(
     scope,
@@ -66,6 +78,9 @@ async function haproxy(scope, origin, http2) {
       nbthread 1
       maxconn ${MAX_CONNECTIONS / 2}
       no strict-limits
+      tune.bufsize ${bulk ? 131072 : 16384}
+      tune.h2.initial-window-size 262144
+      tune.h2.max-concurrent-streams 256
       tune.pool-low-fd-ratio 100
       tune.pool-high-fd-ratio 100
     listen mcp
@@ -83,11 +98,11 @@ async function haproxy(scope, origin, http2) {
 
 /**
  * sidekey comes first, because the others borrow its token.
- * @type {Record<string, (scope: object, origin: object, http2: boolean) => Promise<Proxy>>}
+ * @type {Record<string, (scope: object, origin: object, use: {http2: boolean, bulk: boolean}) => Promise<Proxy>>}
  */
 export const PROXIES = { sidekey, nginx, HAProxy: haproxy };
 
-/** What may be spoken to the origin, by the origin's name for it, and by whom. */
+/** What may be spoken to the origin, by the origin's name for it, and who can speak it. */
 export const PROTOCOLS = {
   http1: { name: "HTTP/1.1", speakers: ["sidekey", "nginx", "HAProxy"] },
   http2: { name: "HTTP/2.0", speakers: ["sidekey", "HAProxy"] },

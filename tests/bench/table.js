@@ -9,6 +9,7 @@ import { withScope } from "../interop/harness/scope.js";
  * @property {string} name What selects it on the command line.
  * @property {string} title
  * @property {Record<string, Sample>} samples By column. The first is held against the best other.
+ * @property {string} [against] The column to hold it against instead.
  * @property {number} [rounds] Fewer than usual, for a sample that is slow and steady.
  */
 
@@ -27,9 +28,10 @@ function summary(samples) {
     : figure(middle);
 }
 
-/** To the other whose median is least, round by round, which cancels the machine's drift. */
-function ratio([first, ...others]) {
-  const [best] = others.toSorted((a, b) => median(a) - median(b));
+/** To the named other, or else the one whose median is least. Round by round, which cancels the machine's drift. */
+function ratio(taken, against) {
+  const [first, ...others] = Object.values(taken);
+  const best = taken[against] ?? others.toSorted((a, b) => median(a) - median(b))[0];
   if (best === undefined || median(best) < 1) return "";
   return median(first.map((sample, round) => sample / best[round])).toFixed(2);
 }
@@ -60,6 +62,6 @@ export async function printTable(rows, rounds) {
   for (const row of rows) {
     const taken = await measure(row, rounds);
     const cells = columns.map((column) => (column in taken ? summary(taken[column]) : ""));
-    printRow([row.title, ...cells, ratio(Object.values(taken))].slice(0, heading.length));
+    printRow([row.title, ...cells, ratio(taken, row.against)].slice(0, heading.length));
   }
 }

@@ -1,8 +1,8 @@
-// `sidekey stdio`, with a stored EMA token, beside mcp-remote with the same token as a header.
+// `sidekey stdio`, with a stored EMA token and a policy, beside mcp-remote with that token as a header.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
+import { readFile, readdir } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { Program } from "../../interop/harness/program.js";
@@ -10,6 +10,7 @@ import { scratchDirectory } from "../../interop/harness/scope.js";
 import { secretFile } from "../../interop/harness/sidekey.js";
 import { SMALL } from "../calls.js";
 import { cpuMicroseconds, residentKilobytes } from "../kernel.js";
+import { policyFlags } from "../proxies.js";
 
 const MCP_REMOTE = fileURLToPath(import.meta.resolve("mcp-remote/dist/proxy.js"));
 const SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt";
@@ -45,7 +46,7 @@ async function connect(scope, core, { command, args, env }) {
   async function call(times) {
     while (times-- > 0) assert.deepEqual((await ask("tools/call", params)).content, expected);
   }
-  return { pid: program.child.pid, firstAnswerMs, call };
+  return { program, pid: program.child.pid, firstAnswerMs, call };
 }
 
 const MEASURES = {
@@ -74,9 +75,10 @@ export function bridgeRows({ origin, core }) {
       installed.env.SSL_CERT_FILE = await secretFile(scope, roots.join(""));
     }
     await installed.run("login", "origin");
+    installed.options = await policyFlags(scope, 10);
     return installed.commandLine("stdio", "origin");
   }
-  const mcpRemote = async (scope) => ({
+  const mcpRemoteLine = async (scope) => ({
     command: process.execPath,
     args: [MCP_REMOTE, origin.url, "--transport", "http-only", "--silent"].concat([
       "--header",
@@ -85,10 +87,20 @@ export function bridgeRows({ origin, core }) {
     env: {
       HOME: await scratchDirectory(scope),
       PATH: process.env.PATH,
+      NODE_COMPILE_CACHE: await scratchDirectory(scope),
       NODE_EXTRA_CA_CERTS: origin.caFile,
       TOKEN: origin.token(),
     },
   });
+  /** A first run fills Node's cache of compiled code. */
+  async function mcpRemote(scope) {
+    const commandLine = await mcpRemoteLine(scope);
+    const { program } = await connect(scope, core, commandLine);
+    program.child.stdin.end();
+    await program.finish();
+    assert.notDeepEqual(await readdir(commandLine.env.NODE_COMPILE_CACHE), []);
+    return commandLine;
+  }
   const row = (title, measure, trustByBundle) => {
     const sample = (start) => async (scope) =>
       measure(await connect(scope, core, await start(scope, trustByBundle)));

@@ -2,16 +2,16 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { SMALL, TOKEN_BYTES } from "../calls.js";
+import { FORBIDDEN, SMALL, TOKEN_BYTES } from "../calls.js";
 import { pin, residentKilobytes } from "../kernel.js";
 import { cpuPerCall } from "../measures.js";
-import { policyFlags } from "../proxies.js";
+import { checkPolicy, policyFlags } from "../proxies.js";
 
 const [RULES, AT_ONCE, WARM_UP_CALLERS] = [200, 20, 200];
 
-const as = (idToken) => ({
-  ...SMALL,
-  headers: { ...SMALL.headers, authorization: `Bearer ${idToken}` },
+const as = (idToken, call = SMALL) => ({
+  ...call,
+  headers: { ...call.headers, authorization: `Bearer ${idToken}` },
 });
 
 async function callOnce(url, { headers, body, answer }) {
@@ -37,7 +37,9 @@ export function egressRows({ origin, core, seconds, callers }) {
 
   const cpu = (isEgress) => async (scope) => {
     const proxy = await start(scope, isEgress);
-    const call = isEgress ? as(await origin.idTokenFor("caller")) : SMALL;
+    const idToken = await origin.idTokenFor("caller");
+    const call = isEgress ? as(idToken) : SMALL;
+    if (isEgress) await checkPolicy(proxy.url, as(idToken, FORBIDDEN));
     await callOnce(proxy.url, call);
     return cpuPerCall(scope, proxy, call, 64, seconds);
   };

@@ -2,58 +2,98 @@
 
 import { SMALL, largeCall, largeResult, mixedCall } from "../calls.js";
 import { pin } from "../kernel.js";
-import { checkProxy, cpuPerCall, latencyAt, memoryPerStream, peakMemory } from "../measures.js";
+import {
+  besideStreams,
+  checkProxy,
+  cpuPerCall,
+  latencyAt,
+  memoryPerStream,
+  peakMemory,
+} from "../measures.js";
 import { PROTOCOLS, PROXIES } from "../proxies.js";
 
 const CALLS_PER_SECOND = 5000;
+const BULK = { bulk: true, against: "nginx" };
+
+const cpu =
+  ({ seconds }, call, connections) =>
+  (scope, proxy) =>
+    cpuPerCall(scope, proxy, call, connections, seconds);
+const small = (bench) => cpu(bench, SMALL, 64);
+const crowded = (bench) => (scope, proxy) =>
+  besideStreams(scope, proxy, bench.streams, () => small(bench)(scope, proxy));
 
 /** @param {import("../main.js").Bench} bench */
-function measures({ seconds, streams }) {
-  const cpu = (call, connections) => (scope, proxy) =>
-    cpuPerCall(scope, proxy, call, connections, seconds);
-  const crowded = async (scope, proxy) => {
-    await memoryPerStream(scope, proxy, streams);
-    return cpu(SMALL, 64)(scope, proxy);
-  };
+function measures(bench) {
+  const { seconds, streams } = bench;
   const latency = (scope, proxy) => latencyAt(scope, proxy, SMALL, CALLS_PER_SECOND, seconds);
   const memory = (scope, proxy) => memoryPerStream(scope, proxy, streams);
   const peak = (call) => (scope, proxy) => peakMemory(scope, proxy, call);
   return [
-    ["small", "CPU µs a call, 64 connections", cpu(SMALL, 64)],
-    ["crowded", `The same beside ${streams} quiet streams`, crowded, 3],
+    ["small", "CPU µs a call, 64 connections", small(bench)],
+    ["crowded", `The same beside ${streams} quiet streams`, crowded(bench), 3],
     ["latency", `p99 µs at ${CALLS_PER_SECOND} calls a second`, latency],
     ["streams", "Resident kB a quiet stream", memory, 1],
-    ["upload", "CPU µs a 1 MB call", cpu(largeCall(1), 8), 3],
-    ["upload", "The same, full of escapes and other scripts", cpu(mixedCall(), 8), 3],
-    ["download", "CPU µs a 1 MB result", cpu(largeResult(1), 8), 3],
-    ["upload", "CPU µs a 20 MB call", cpu(largeCall(20), 2), 3],
-    ["download", "CPU µs a 20 MB result", cpu(largeResult(20), 2), 3],
+    ["upload", "CPU µs a 1 MB call", cpu(bench, largeCall(1), 8), 3, BULK],
+    ["upload", "The same, full of escapes and other scripts", cpu(bench, mixedCall(), 8), 3, BULK],
+    ["download", "CPU µs a 1 MB result", cpu(bench, largeResult(1), 8), 3, BULK],
+    ["upload", "CPU µs a 20 MB call", cpu(bench, largeCall(20), 2), 3, BULK],
+    ["download", "CPU µs a 20 MB result", cpu(bench, largeResult(20), 2), 3, BULK],
     ["peak", "Added peak MB, one 20 MB call", peak(largeCall(20)), 1],
     ["peak", "Added peak MB, one 20 MB result", peak(largeResult(20)), 1],
   ];
 }
+
+/** One that cannot speak the protocol still competes, over HTTP/1.1. */
+const sampleOf =
+  (bench, measure, wanted, name, bulk = false) =>
+  async (scope) => {
+    const protocol = wanted.speakers.includes(name) ? wanted : PROTOCOLS.http1;
+    const http2 = protocol === PROTOCOLS.http2;
+    const proxy = await PROXIES[name](scope, bench.origin, { http2, bulk });
+    pin(proxy.program.child.pid, [bench.core]);
+    await checkProxy(proxy, protocol.name);
+    return measure(scope, proxy);
+  };
+
+const protocolsOf = (bench) => bench.upstreams.map((upstream) => PROTOCOLS[upstream]);
 
 /**
  * @param {import("../main.js").Bench} bench
  * @returns {import("../table.js").Row[]}
  */
 export function proxyRows(bench) {
-  const sampleOf = (measure, protocol, name) => async (scope) => {
-    const proxy = await PROXIES[name](scope, bench.origin, protocol === PROTOCOLS.http2);
-    pin(proxy.program.child.pid, [bench.core]);
-    await checkProxy(proxy, protocol.name);
-    return measure(scope, proxy);
-  };
-  return measures(bench).flatMap(([name, title, measure, rounds]) =>
-    bench.upstreams.map((upstream) => {
-      const protocol = PROTOCOLS[upstream];
-      const samples = protocol.speakers.map((each) => [each, sampleOf(measure, protocol, each)]);
-      return {
-        name,
-        title: `${title}, ${protocol.name}`,
-        samples: Object.fromEntries(samples),
-        rounds,
-      };
-    }),
+  return measures(bench).flatMap(([name, title, measure, rounds, { bulk, against } = {}]) =>
+    protocolsOf(bench).map((protocol) => ({
+      name,
+      title: `${title}, ${protocol.name}`,
+      samples: Object.fromEntries(
+        Object.keys(PROXIES).map((each) => [each, sampleOf(bench, measure, protocol, each, bulk)]),
+      ),
+      against,
+      rounds,
+    })),
   );
+}
+
+/**
+ * What quiet streams cost sidekey itself. Two rows of the table above are too far apart in time.
+ * @param {import("../main.js").Bench} bench
+ * @returns {import("../table.js").Row[]}
+ */
+export function crowdRows(bench) {
+  return protocolsOf(bench).map((protocol) => ({
+    name: "crowded",
+    title: `sidekey's CPU µs a call, ${protocol.name}`,
+    samples: {
+      [`beside ${bench.streams} quiet streams`]: sampleOf(
+        bench,
+        crowded(bench),
+        protocol,
+        "sidekey",
+      ),
+      alone: sampleOf(bench, small(bench), protocol, "sidekey"),
+    },
+    rounds: 5,
+  }));
 }

@@ -31,7 +31,6 @@ export function startNginx(scope, address, http) {
       ${temporary.map((kind) => `${kind}_temp_path ${kind};`).join(" ")}
       keepalive_requests 1000000000;
       client_max_body_size 32m;
-      client_body_buffer_size 2m;
       proxy_http_version 1.1;
       proxy_read_timeout 1h;
       proxy_buffers 8 64k;
