@@ -3,8 +3,11 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/system/crypto.h"
 #include "base/text/text.h"
 #include "proxy/message/splice.h"
+
+enum { ID_BYTES = 16 };
 
 static const char *extension_of(const struct server_config *server)
 {
@@ -26,6 +29,9 @@ static struct route *route_new(struct route_table *table, const struct server_co
     LIST_INSERT_HEAD(&table->all, route, link);
     TAILQ_INIT(&route->exchanges);
     config_retain(server->config);
+
+    SCOPED char *digest = sha256_base64url(span_of(server->url != NULL ? server->url->bare : ""));
+    memcpy(route->mark, digest, ROUTE_MARK_LEN);
     if (server->problem == NULL) {
         route->credential = broker_credential(table->broker, server);
         route->pool = pool_new(table->outbound, server->url, server->allow_http);
@@ -33,6 +39,19 @@ static struct route *route_new(struct route_table *table, const struct server_co
         route->dialect = server->transport == TRANSPORT_SSE ? DIALECT_SSE : DIALECT_UNKNOWN;
     }
     return route;
+}
+
+char *route_make_id(const struct route *route, const char *prefix)
+{
+    SCOPED char *random = random_token(ID_BYTES);
+
+    return xasprintf("%s%s.%s", prefix, route->mark, random);
+}
+
+bool route_made_id(const struct route *route, const char *prefix, const char *id)
+{
+    return span_starts(span_of(id), prefix) &&
+           span_starts(span_of(id + strlen(prefix)), route->mark);
 }
 
 struct route *route_retain(struct route *route)

@@ -16,6 +16,8 @@ enum dialect {
     DIALECT_STATELESS, /* it has no `initialize`: revision 2026-07-28 alone */
 };
 
+enum { ROUTE_MARK_LEN = 8 };
+
 /* Counted, so that a request outlives a reload which retires its route. */
 struct route {
     unsigned references;
@@ -24,6 +26,10 @@ struct route {
     const struct server_config *server; /* its config is retained */
     struct config *first_config;        /* retained too: the pool points into it */
     bool retired;
+
+    /* Of its URL. It tells the session ids that we make from those of a sidekey further upstream.
+     */
+    char mark[ROUTE_MARK_LEN + 1];
 
     /* NULL if the entry has a problem. */
     struct credential *credential;
@@ -67,6 +73,10 @@ struct route *route_find(struct route_table *table, const char *name);
 /* As doorman_credential(). `caller` is NULL for the one user. */
 struct credential *route_credential(const struct route *route, const struct caller *caller,
                                     struct error *err);
+
+/* A random session id that any replica knows for ours, by its prefix and the route's mark. */
+NEVER_NULL char *route_make_id(const struct route *route, const char *prefix);
+bool route_made_id(const struct route *route, const char *prefix, const char *id);
 
 struct route *route_retain(struct route *route);
 

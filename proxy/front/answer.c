@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/system/crypto.h"
 #include "base/text/field.h"
 #include "base/text/text.h"
 #include "proxy/message/lexer.h"
@@ -11,7 +10,7 @@
 #include "proxy/record/record.h"
 #include "proxy/seal.h"
 
-enum { DEFAULT_RETRY_SECONDS = 5, HOP_NAMES_MAX = 1024, LABEL_BYTES = 12 };
+enum { DEFAULT_RETRY_SECONDS = 5, HOP_NAMES_MAX = 1024 };
 
 #define LABEL_PREFIX "sidekey."
 
@@ -65,15 +64,15 @@ static void pass(const struct headers *from, struct headers *to, bool (*allowed)
 
 void label_client(struct http_request *request)
 {
-    SCOPED char *random = random_token(LABEL_BYTES);
-    SCOPED char *label = xasprintf(LABEL_PREFIX "%s", random);
+    SCOPED char *label = route_make_id(record_route(record_of(request)), LABEL_PREFIX);
 
     headers_put(&request->answer_headers, SESSION_HEADER, label);
 }
 
 bool has_client_label(const struct http_request *request)
 {
-    return span_starts(span_of(headers_get(&request->headers, SESSION_HEADER)), LABEL_PREFIX);
+    return route_made_id(record_route(record_of(request)), LABEL_PREFIX,
+                         headers_get(&request->headers, SESSION_HEADER));
 }
 
 const char *client_session_of(const struct http_request *request)

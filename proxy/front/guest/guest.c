@@ -1,26 +1,14 @@
 #include "proxy/front/guest/guest.h"
 
-#include "base/system/crypto.h"
 #include "proxy/policy/checkpoint.h"
 
-enum { EXPIRY_MS = 60 * 60 * 1000, ID_BYTES = 16, MARK_LEN = 8 };
+enum { EXPIRY_MS = 60 * 60 * 1000 };
 
 #define ID_PREFIX "sidekey-"
 
-/* The mark tells our ids from those of another sidekey further upstream. */
-static char *id_start_for(const struct route *route)
-{
-    SCOPED char *digest = sha256_base64url(span_of(route->server->url->bare));
-
-    return xasprintf(ID_PREFIX "%.*s.", MARK_LEN, digest);
-}
-
 bool guest_id_is_for(const char *id, const struct route *route)
 {
-    if (!span_starts(span_of(id), ID_PREFIX) || route->server->url == NULL)
-        return false;
-    SCOPED char *start = id_start_for(route);
-    return span_starts(span_of(id), start);
+    return route_made_id(route, ID_PREFIX, id);
 }
 
 static bool is_in_use(const struct guest *guest)
@@ -57,11 +45,8 @@ void guest_join(struct guest *guest, struct guests *guests, struct route *route,
                 struct caller *caller, const struct outcome *refusal,
                 const struct session_events *on)
 {
-    SCOPED char *start = route->server->url != NULL ? id_start_for(route) : xstrdup(ID_PREFIX);
-    SCOPED char *random = random_token(ID_BYTES);
-
     guest->guests = guests;
-    guest->id = xasprintf("%s%s", start, random);
+    guest->id = route_make_id(route, ID_PREFIX);
     guest->route = route; /* the session holds it */
     guest->caller = caller_retain(caller);
     guest->session = session_new(route, caller, refusal, on, guest);

@@ -1,3 +1,4 @@
+#include "proxy/route.h"
 #include "tests/unit/proxy/rig.h"
 
 /* Returns the header with which the client of a server without sessions goes on. */
@@ -70,5 +71,26 @@ TEST(withdraw, the_end_of_a_labelled_session_does_not_concern_the_server)
     client_await(client);
     cr_assert_eq(client->status, 200);
     rig_expect_quiet(rig);
+    rig_free(rig);
+}
+
+TEST(withdraw, the_label_of_a_sidekey_further_upstream_is_a_session_like_any_other)
+{
+    struct rig *rig = rig_start(NULL);
+    char *theirs = (char *)text_of("%s", initialize(rig) + strlen("Mcp-Session-Id: "));
+
+    theirs[strcspn(theirs, "\r")] = '\0';
+    memset(theirs + strlen("sidekey."), 'x', ROUTE_MARK_LEN);
+
+    struct client *client = rig_post(rig, NULL, INITIALIZE);
+    held_reply(rig_next(rig), 200, text_of("mcp-session-id: %s", theirs), RESULT(0));
+    client_await(client);
+    cr_assert_str_eq(client_header(client, "mcp-session-id"), theirs);
+
+    const char *session = text_of("Mcp-Session-Id: %s\r\n", theirs);
+    rig_post(rig, session, CALL(1));
+    cr_assert_str_eq(held_header(rig_next(rig), "mcp-session-id"), theirs);
+    rig_request(rig, "DELETE", "/wiki/mcp", session, NULL);
+    cr_assert_str_eq(held_header(rig_next(rig), "mcp-session-id"), theirs);
     rig_free(rig);
 }
