@@ -97,14 +97,6 @@ struct mac_tag doorman_sign(struct doorman *doorman, struct span bytes)
     return mac_of(doorman->signer, bytes);
 }
 
-static void note_guess(struct doorman *doorman)
-{
-    int64_t now = clock_steady_ms();
-
-    doorman->guesses_forgiven_ms = MIN(MAX(doorman->guesses_forgiven_ms, now) + GUESS_FORGIVEN_MS,
-                                       now + (int64_t)2 * GUESSES_FREE * GUESS_FORGIVEN_MS);
-}
-
 static bool is_being_guessed(const struct doorman *doorman)
 {
     return doorman->guesses_forgiven_ms - clock_steady_ms() >
@@ -120,6 +112,16 @@ bool doorman_suspects(const struct doorman *doorman, struct span bearer)
 static bool looks_like_jwt(struct span bearer)
 {
     return bearer.len >= CALLER_KEY_STRONG && span_starts(bearer, "eyJ");
+}
+
+void doorman_note_guess(struct doorman *doorman, struct span bearer)
+{
+    int64_t now = clock_steady_ms();
+
+    if (bearer.len == 0 || looks_like_jwt(bearer) || keyring_find(&doorman->keys, bearer) != NULL)
+        return;
+    doorman->guesses_forgiven_ms = MIN(MAX(doorman->guesses_forgiven_ms, now) + GUESS_FORGIVEN_MS,
+                                       now + (int64_t)2 * GUESSES_FREE * GUESS_FORGIVEN_MS);
 }
 
 struct caller *doorman_recognize(struct doorman *doorman, struct span bearer)
@@ -315,11 +317,8 @@ struct inquiry *inquiry_start(struct doorman *doorman, struct span bearer, inqui
     *inquiry = (struct inquiry){
         .doorman = doorman, .bearer = xstrndup(bearer.ptr, bearer.len), .done = done, .arg = arg};
     LIST_INSERT_HEAD(&doorman->inquiries, inquiry, link);
-    if (!looks_like_jwt(bearer)) {
-        inquiry->is_delayed = is_being_guessed(doorman);
-        if (keyring_find(&doorman->keys, bearer) == NULL)
-            note_guess(doorman);
-    }
+    inquiry->is_delayed = !looks_like_jwt(bearer) && is_being_guessed(doorman);
+    doorman_note_guess(doorman, bearer);
     timer_start(&inquiry->turn, inquiry->is_delayed ? GUESS_DELAY_MS : 0, pursue, inquiry);
     return inquiry;
 }

@@ -26,6 +26,9 @@ void doorman_free(struct doorman *doorman);
  */
 bool doorman_suspects(const struct doorman *doorman, struct span bearer);
 
+/* Counts it if it is a wrong key. An inquiry does this itself. */
+void doorman_note_guess(struct doorman *doorman, struct span bearer);
+
 /* At once, for a key or a token that was verified before. It lasts until control is the loop's. */
 struct caller *doorman_recognize(struct doorman *doorman, struct span bearer);
 

@@ -53,9 +53,11 @@ void bearer_check(struct http_request *request, struct doorman *doorman)
         (http_share(request) == caller->share || !doorman_suspects(doorman, bearer))) {
         record_set_caller(record_of(request), caller);
         http_admit(request, caller->share);
-    } else if (paths_refuse_stray(request)) {
-        return; /* a client that looks for OAuth metadata must find that there is none */
+    } else if (paths_is_stray(request)) {
+        doorman_note_guess(doorman, bearer); /* a right key would have had its body invited */
+        paths_refuse_stray(request); /* a client that looks for OAuth metadata must find none */
     } else if (is_preflight(request)) {
+        doorman_note_guess(doorman, bearer);
         request->body.limit = 0;
     } else if (bearer.len == 0) {
         answer_unauthenticated(request, NULL);

@@ -140,21 +140,18 @@ static void serve_post(struct http_request *request, struct route *route, const 
         answer_rejected(request, 400, reply_code_of(fault), "%s", err.message);
 }
 
-static void answer_nothing_here(struct http_request *request)
+void paths_refuse_stray(struct http_request *request)
 {
     answer_rejected(request, 404, RPC_INVALID_REQUEST,
                     "nothing is here; a server's URL is /NAME/mcp, or /NAME/sse");
 }
 
-bool paths_refuse_stray(struct http_request *request)
+bool paths_is_stray(const struct http_request *request)
 {
     struct span path = span_of(request->path + 1);
 
     span_cut(&path, '/');
-    if (find_door(path) != NULL)
-        return false;
-    answer_nothing_here(request);
-    return true;
+    return find_door(path) == NULL;
 }
 
 void paths_serve(struct http_request *request, struct route_table *routes, struct guests *guests)
@@ -166,7 +163,7 @@ void paths_serve(struct http_request *request, struct route_table *routes, struc
 
     record_set_route(record_of(request), route);
     if (door == NULL) {
-        answer_nothing_here(request);
+        paths_refuse_stray(request);
     } else if (route == NULL) {
         answer_rejected(request, 404, RPC_INVALID_REQUEST,
                         "no server is named \"%.*s\"; `sidekey status` lists them",

@@ -72,6 +72,28 @@ TEST(guess, slows_every_short_key_alike_and_locks_nobody_out)
     rig_free(rig);
 }
 
+static int status_off_the_paths(const char *key)
+{
+    struct client *client = rig_request(
+        rig, "POST", "/nothing",
+        text_of("Authorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: 1\r\n", key),
+        NULL);
+
+    RUN_UNTIL(client->status != 0);
+    return client->status;
+}
+
+TEST(guess, those_on_a_path_that_needs_no_key_count_too)
+{
+    rig = rig_new();
+    rig_serve(rig, rig_servers(rig, "/mcp", NULL), "{'proxy':{'callers':{'keys':{'ann':'a'}}}}");
+    cr_assert_eq(status_off_the_paths("a"), 100);
+    for (int i = 0; i < GUESSES_FREE + 5; i++)
+        cr_assert_eq(status_off_the_paths("wrong"), 404);
+    cr_assert_eq(status_off_the_paths("a"), 404);
+    rig_free(rig);
+}
+
 TEST(guess, suspicion_starts_at_the_twentieth_and_wears_off)
 {
     rig = rig_new();
