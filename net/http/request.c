@@ -56,7 +56,7 @@ static void refuse_large_body(struct http_client *client)
 static char *take_authority(struct http_client *client, char *target)
 {
     const char *scheme = client->conn.ssl != NULL ? "https://" : "http://";
-    struct headers headers = {0};
+    struct headers headers = {.records.share = client_share(client)};
 
     if (!span_starts_nocase(span_of(target), scheme))
         return NULL;

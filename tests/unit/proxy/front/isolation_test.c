@@ -1,4 +1,5 @@
 /* What one client says of itself, or is told, reaches neither another client nor the server. */
+#include "base/share.h"
 #include "tests/unit/proxy/rig.h"
 
 #define ANSWER_FOR(who) "{'jsonrpc':'2.0','id':1,'result':{'for':'" who "'}}"
@@ -25,6 +26,35 @@ TEST(isolation, forwarding_headers_neither_route_nor_admit_nor_travel)
     cr_assert_str_eq(held_body(held), quoted(CALL(2)));
     for (size_t i = 0; i < COUNT_OF(stopped); i++)
         cr_assert_str_eq(held_header(held, stopped[i]), "(none)");
+    rig_free(rig);
+}
+
+TEST(isolation, an_absolute_target_is_judged_as_the_host_and_counted_like_any_other)
+{
+    static const char *const foreign[] = {"other.example", "localhost@other.example", ""};
+    enum { FIELDS = 300, FIELD_LEN = 100 };
+    SCOPED_BUF many = buf_with_limit(HEADERS_WIRE_MAX);
+    struct rig *rig = rig_start(NULL);
+    unsigned port = proxy_port(rig->proxy);
+
+    for (size_t i = 0; i < COUNT_OF(foreign); i++) {
+        const char *target = text_of("http://%s:%u/wiki/mcp", foreign[i], port);
+        struct client *refused = rig_request(rig, "GET", target, NULL, NULL);
+
+        client_await(refused);
+        cr_assert_eq(refused->status, 403, "%s", target);
+    }
+
+    /* On a connection that has been admitted before. */
+    struct client *client = rig_post(rig, NULL, CALL(1));
+    held_reply(rig_next(rig), 200, NULL, RESULT(1));
+    client_await(client);
+    for (int i = 0; i < FIELDS; i++)
+        buf_printf(&many, "X-Pad: %0*d\r\n", FIELD_LEN, i);
+    client_send(client, "POST", text_of("http://localhost:%u/wiki/mcp", port), buf_text(&many),
+                quoted(CALL(2)));
+    cr_assert_str_eq(held_body(rig_next(rig)), quoted(CALL(2)));
+    cr_assert_geq(supply_held(SUPPLY_BYTES), (size_t)FIELDS * FIELD_LEN);
     rig_free(rig);
 }
 
