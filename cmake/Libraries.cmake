@@ -11,7 +11,7 @@ pkg_check_modules(cjose REQUIRED IMPORTED_TARGET cjose)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis>=0.14)
 find_library(UNISTRING unistring REQUIRED) # which has no pkg-config file
 
-pkg_check_modules(system_llhttp QUIET IMPORTED_TARGET libllhttp)
+pkg_check_modules(system_llhttp QUIET IMPORTED_TARGET libllhttp>=9) # which is always strict
 if(system_llhttp_FOUND)
   add_library(llhttp ALIAS PkgConfig::system_llhttp)
 else()
