@@ -1,7 +1,5 @@
 #include "cli/context.h"
 
-#include "config/policy/policy.h"
-
 static bool open_parts(struct context *context, struct error *err)
 {
     if (context->state_dir == NULL)
@@ -47,36 +45,20 @@ static bool breaks_idp(const struct config *old, const struct config *next, stru
     return true;
 }
 
-static struct config *load_successor(const struct context *context, struct error *err)
+static bool adopt_settings(const struct config *settings, void *arg, struct error *err)
 {
-    struct config *config = config_load(context->sources, err);
+    const struct context *context = arg;
+    struct outbound_options network = outbound_options_of(settings);
 
-    if (config == NULL)
-        return NULL;
-
-    struct outbound_options network = outbound_options_of(config);
-    if (!policies_survive(context->config, config, err) ||
-        breaks_idp(context->config, config, err) ||
-        !outbound_configure(context->outbound, &network, err)) {
-        config_release(config);
-        return NULL;
-    }
-    return config;
+    return !breaks_idp(context->config, settings, err) &&
+           outbound_configure(context->outbound, &network, err);
 }
 
 bool context_reload(struct context *context, struct error *err)
 {
-    struct config *config = load_successor(context, err);
-    bool worked = config != NULL;
+    bool worked = config_reload(&context->config, context->sources, adopt_settings, context, err);
 
-    /* A new deny must not wait for someone to mend another file. */
-    if (!worked)
-        config = config_renew_policies(context->config, context->sources);
-    if (config != NULL) {
-        broker_reconfigure(context->broker, config);
-        config_release(context->config);
-        context->config = config;
-    }
+    broker_reconfigure(context->broker, context->config);
     return worked;
 }
 

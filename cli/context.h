@@ -37,10 +37,7 @@ static inline struct outbound_options outbound_options_of(const struct config *c
 /* On failure there is nothing to close. */
 MUST_CHECK bool context_open(struct context *context, struct error *err);
 
-/*
- * Reads the files again and replaces `config`. On failure the settings stay as they were, but
- * `config` is still replaced if there is a sound policy to put over them.
- */
+/* Replaces `config`, on failure too: see config_reload(). */
 MUST_CHECK bool context_reload(struct context *context, struct error *err);
 
 /*

@@ -3,12 +3,14 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "base/buf.h"
 #include "config/policy/policy.h"
 
 struct catalog {
     struct arena arena;
-    json_t *positions;     /* a hash table from each name to its index in `servers` */
-    struct config *lender; /* see catalog_borrow() */
+    json_t *positions; /* a hash table from each name to its index in `servers` */
+    struct config *settings;
+    struct buf text;
 };
 
 struct config *catalog_new(void)
@@ -21,36 +23,32 @@ struct config *catalog_new(void)
     return config;
 }
 
-struct config *catalog_borrow(struct config *old)
+struct config *catalog_new_under(struct config *settings)
 {
-    struct config *lender = old->catalog->lender != NULL ? old->catalog->lender : old;
-    struct config *config = xmalloc(sizeof *config);
+    struct config *config = catalog_new();
+    struct catalog *catalog = config->catalog;
 
-    *config = *lender;
+    *config = *settings;
     config->references = 1;
-    config->policy_count = 0;
-    config->catalog = xmalloc(sizeof *config->catalog);
-    *config->catalog = (struct catalog){.positions = json_incref(lender->catalog->positions),
-                                        .lender = config_retain(lender)};
-    config->servers = NULL;
-    if (lender->server_count > 0)
-        config->servers = xreallocarray(NULL, lender->server_count, sizeof *config->servers);
-    for (size_t i = 0; i < lender->server_count; i++) {
-        config->servers[i] = lender->servers[i];
-        config->servers[i].config = config;
-        policies_unbind(&config->servers[i]);
-    }
-    if (lender->chosen != NULL)
-        config->chosen = config->servers + (lender->chosen - lender->servers);
+    config->catalog = catalog;
+    catalog->settings = config_retain(settings);
     return config;
 }
 
-void catalog_borrow_policy(struct config *config, const struct policy *policy)
+struct config *catalog_settings(const struct config *config)
 {
-    if (policy == NULL)
-        return;
-    config_retain(policy->owner);
-    config->policies[config->policy_count++] = policy;
+    return config->catalog->settings;
+}
+
+void catalog_keep_text(struct config *config, struct span text)
+{
+    config->catalog->text = buf_with_limit(text.len);
+    buf_add(&config->catalog->text, text);
+}
+
+struct span catalog_text(const struct config *config)
+{
+    return config->catalog->text.len > 0 ? buf_span(&config->catalog->text) : SPAN("{}");
 }
 
 struct arena *catalog_pool(struct config *config)
@@ -112,15 +110,15 @@ void config_release(struct config *config)
 {
     if (config == NULL || --config->references > 0)
         return;
-    if (config->catalog->lender != NULL) {
-        for (size_t i = 0; i < config->policy_count; i++)
+    for (size_t i = 0; i < config->policy_count; i++) {
+        if (config->policies[i]->owner != config)
             config_release(config->policies[i]->owner);
-        config_release(config->catalog->lender);
-    } else {
-        for (size_t i = 0; i < config->server_count; i++)
-            url_free(config->servers[i].url);
-        free(config->skipped.items);
     }
+    for (size_t i = 0; i < config->server_count; i++)
+        url_free(config->servers[i].url);
+    config_release(config->catalog->settings);
+    buf_free(&config->catalog->text);
+    free(config->skipped.items);
     free(config->servers);
     json_decref(config->catalog->positions);
     arena_free(&config->catalog->arena);

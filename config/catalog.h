@@ -2,6 +2,7 @@
 #ifndef CONFIG_CATALOG_H
 #define CONFIG_CATALOG_H
 
+#include "base/span.h"
 #include "config/config.h"
 #include "config/syntax/arena.h"
 
@@ -9,13 +10,15 @@
 NEVER_NULL struct config *catalog_new(void);
 
 /*
- * Has the settings and entries of `old`, but neither its policies nor what they did to the entries.
- * It keeps the config that read them alive, and no other.
+ * Has what client.json gave `settings`, which it retains, and no entry yet. It takes over a
+ * reference to the owner of each policy that it is given.
  */
-NEVER_NULL struct config *catalog_borrow(struct config *old);
+NEVER_NULL struct config *catalog_new_under(struct config *settings);
+struct config *catalog_settings(const struct config *config);
 
-/* Adds a policy to a borrowed config, which retains its owner. Accepts NULL. */
-void catalog_borrow_policy(struct config *config, const struct policy *policy);
+/* What mcp.json held, for a reload that finds it broken. */
+void catalog_keep_text(struct config *config, struct span text);
+struct span catalog_text(const struct config *config);
 
 /* Owns every string and list in the config. */
 struct arena *catalog_pool(struct config *config);

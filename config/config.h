@@ -223,11 +223,15 @@ struct config_sources {
 /* NULL if a file as a whole is unusable. A broken entry only gets its `problem`. */
 struct config *config_load(const struct config_sources *sources, struct error *err);
 
+/* May refuse a client.json that loads. `settings` has that file alone. */
+typedef bool config_vet(const struct config *settings, void *arg, struct error *err);
+
 /*
- * For when a load has failed: `old` under each policy as it is now, or as it was if that file is
- * broken or gone. NULL if no policy could be read.
+ * Releases *config and replaces it. A file that is refused keeps what it held, and the others take
+ * force all the same. False if any was, with the first mistake in `err`.
  */
-struct config *config_renew_policies(struct config *old, const struct config_sources *sources);
+MUST_CHECK bool config_reload(struct config **config, const struct config_sources *sources,
+                              config_vet *vet, void *arg, struct error *err);
 
 struct config *config_retain(struct config *config);
 

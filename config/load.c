@@ -32,13 +32,12 @@ static const struct file_kind system_policy_file = {"policy, or be removed", "th
 
 /* Null for a file that need not exist, and does not. */
 static json_t *parse_file(const struct file_kind *kind, const char *path, bool required,
-                          struct error *err)
+                          struct buf *text, struct error *err)
 {
-    SCOPED_BUF text = buf_with_limit(CONFIG_FILE_MAX);
-    int problem = file_read(path, &text);
+    int problem = file_read(path, text);
 
     if (problem == 0)
-        return kind->parse(path, buf_span(&text), err);
+        return kind->parse(path, buf_span(text), err);
     if (!required && (problem == ENOENT || problem == ENOTDIR))
         return json_null();
     error_set(err, REASON_CONFIG_ERROR, "%s: cannot read it: %s; %s must name a readable %s", path,
@@ -54,22 +53,30 @@ static bool is_required(const struct file_kind *kind, const char *given)
     return given != NULL && (kind != &system_policy_file || lstat(given, &info) == 0);
 }
 
-/* Sets *shown, the config's own record of the path, before the reading that may cite it. */
-static bool load_file(const struct file_kind *kind, const char *given, const char *text,
+/*
+ * Reads the file unless `text` stands in for it. Sets *shown, the config's own record of the path,
+ * before the reading that may cite it.
+ */
+static bool load_file(const struct file_kind *kind, const char *given, struct span text,
                       char **shown, struct config *config, struct error *err)
 {
     struct arena *arena = catalog_pool(config);
     SCOPED char *path = given != NULL ? place_resolve(NULL, given) : kind->default_place();
     SCOPED char *folder = path != NULL ? place_folder_of(path) : NULL;
+    SCOPED_BUF contents = buf_with_limit(CONFIG_FILE_MAX);
     json_auto_t *root = NULL;
 
     *shown = arena_keep(arena, xstrdup(path != NULL ? path : kind->name));
-    if (text != NULL)
-        root = kind->parse(*shown, span_of(text), err);
+    if (text.ptr != NULL)
+        root = kind->parse(*shown, text, err);
+    else if (path != NULL)
+        root = parse_file(kind, path, is_required(kind, given), &contents, err);
     else
-        root = path != NULL ? parse_file(kind, path, is_required(kind, given), err) : json_null();
+        root = json_null();
     if (root == NULL)
         return false;
+    if (kind == &servers_file)
+        catalog_keep_text(config, text.ptr != NULL ? text : buf_span(&contents));
 
     struct reader reader = {.file = *shown, .folder = folder, .arena = arena};
     kind->read(&(struct node){.reader = &reader, .value = root}, config);
@@ -78,16 +85,97 @@ static bool load_file(const struct file_kind *kind, const char *given, const cha
     return reader.mistake == NULL;
 }
 
-static bool load_policy(const struct config_sources *sources, bool is_system, struct config *config,
-                        struct error *err)
+/* Each file is read on its own, so that a mistake in one holds up no change in another. */
+struct load {
+    const struct config_sources *sources;
+    const struct config *old; /* stands in for each file that is refused; NULL at the first load */
+    config_vet *vet;
+    void *arg;
+
+    bool refused;
+    struct error *err; /* of the first refusal */
+    struct error later;
+};
+
+static struct error *next_error(struct load *load)
 {
-    const char *path = is_system ? sources->system_policy_path : sources->policy_path;
+    return load->refused ? &load->later : load->err;
+}
+
+/* A config that has client.json and nothing else, retained. */
+static struct config *load_settings(struct load *load)
+{
+    const struct config_sources *sources = load->sources;
+    struct config *settings = catalog_new();
+
+    if (load_file(&client_file, sources->client_path, span_of(sources->client_text),
+                  &settings->client_path, settings, next_error(load)) &&
+        (load->vet == NULL || load->vet(settings, load->arg, next_error(load)))) {
+        if (settings->idp.problem == NULL)
+            settings->idp.fingerprint =
+                arena_keep(catalog_pool(settings), fingerprint_of_idp(settings));
+        return settings;
+    }
+    load->refused = true;
+    config_release(settings);
+    return load->old != NULL ? config_retain(catalog_settings(load->old)) : NULL;
+}
+
+/* Its owner is retained. NULL if there is none. */
+static const struct policy *load_policy(struct load *load, bool is_system)
+{
+    const char *path = is_system ? load->sources->system_policy_path : load->sources->policy_path;
+    const struct policy *old = load->old != NULL ? policy_of(load->old, is_system) : NULL;
     char *shown;
 
-    if (path == NULL && is_system)
-        path = SYSTEM_POLICY_PATH;
-    return path == NULL || load_file(is_system ? &system_policy_file : &policy_file, path, NULL,
-                                     &shown, config, err);
+    if (path == NULL && !is_system)
+        return NULL;
+
+    struct config *owner = catalog_new();
+    if (!load_file(is_system ? &system_policy_file : &policy_file,
+                   path != NULL ? path : SYSTEM_POLICY_PATH, (struct span){0}, &shown, owner,
+                   next_error(load))) {
+        load->refused = true;
+    } else if (owner->policy_count > 0) {
+        return owner->policies[0];
+    } else if (old != NULL) {
+        error_set(
+            next_error(load), REASON_CONFIG_ERROR,
+            "%s is gone, and stays in force; put it back, or restart sidekey to do without it",
+            old->path);
+        load->refused = true;
+    }
+    config_release(owner);
+    if (old != NULL)
+        config_retain(old->owner);
+    return old;
+}
+
+static struct config *read_servers(struct load *load, struct config *settings, const char *path,
+                                   struct span text)
+{
+    const struct server_choice *choice = &load->sources->choice;
+    struct config *config = catalog_new_under(settings);
+
+    if (load_file(&servers_file, path, text, &config->servers_path, config, next_error(load)) &&
+        (choice->name_or_url == NULL ||
+         (config->chosen = choice_resolve(choice, config, next_error(load))) != NULL))
+        return config;
+    load->refused = true;
+    config_release(config);
+    return NULL;
+}
+
+/* What an entry means depends on client.json, so the old entries are read again from their text. */
+static struct config *load_servers(struct load *load, struct config *settings)
+{
+    const struct config_sources *sources = load->sources;
+    struct config *config =
+        read_servers(load, settings, sources->servers_path, span_of(sources->servers_text));
+
+    if (config != NULL || load->old == NULL)
+        return config;
+    return read_servers(load, settings, load->old->servers_path, catalog_text(load->old));
 }
 
 static void bind_servers(struct config *config)
@@ -99,56 +187,41 @@ static void bind_servers(struct config *config)
     }
 }
 
-static bool load(const struct config_sources *sources, struct config *config, struct error *err)
+static struct config *load_all(struct load *load)
 {
-    if (!load_policy(sources, true, config, err) || !load_policy(sources, false, config, err) ||
-        !load_file(&client_file, sources->client_path, sources->client_text, &config->client_path,
-                   config, err) ||
-        !load_file(&servers_file, sources->servers_path, sources->servers_text,
-                   &config->servers_path, config, err))
-        return false;
-    if (sources->choice.name_or_url != NULL &&
-        (config->chosen = choice_resolve(&sources->choice, config, err)) == NULL)
-        return false;
-    if (config->idp.problem == NULL)
-        config->idp.fingerprint = arena_keep(catalog_pool(config), fingerprint_of_idp(config));
-    bind_servers(config);
-    return true;
+    const struct policy *policies[POLICIES_MAX];
+
+    policies[0] = load_policy(load, true);
+    policies[1] = load_policy(load, false);
+
+    struct config *settings = !load->refused || load->old != NULL ? load_settings(load) : NULL;
+    struct config *config = settings != NULL ? load_servers(load, settings) : NULL;
+    config_release(settings);
+    for (size_t i = 0; i < POLICIES_MAX; i++) {
+        if (policies[i] != NULL && config != NULL)
+            config->policies[config->policy_count++] = policies[i];
+        else if (policies[i] != NULL)
+            config_release(policies[i]->owner);
+    }
+    if (config != NULL)
+        bind_servers(config);
+    return config;
 }
 
 struct config *config_load(const struct config_sources *sources, struct error *err)
 {
-    struct config *config = catalog_new();
-
-    if (load(sources, config, err))
-        return config;
-    config_release(config);
-    return NULL;
+    return load_all(&(struct load){.sources = sources, .err = err});
 }
 
-/* Each is read alone, so that a user's broken policy cannot hold up the system's. */
-static bool renew_policy(struct config *config, const struct config *old,
-                         const struct config_sources *sources, bool is_system)
+bool config_reload(struct config **config, const struct config_sources *sources, config_vet *vet,
+                   void *arg, struct error *err)
 {
-    struct config *owner = catalog_new();
-    struct error unused; /* the load that failed has told of a mistake */
-    bool renewed = load_policy(sources, is_system, owner, &unused) && owner->policy_count > 0;
+    struct load load = {.sources = sources, .old = *config, .vet = vet, .arg = arg, .err = err};
+    struct config *next = load_all(&load);
 
-    catalog_borrow_policy(config, policy_of(renewed ? owner : old, is_system));
-    config_release(owner);
-    return renewed;
-}
-
-struct config *config_renew_policies(struct config *old, const struct config_sources *sources)
-{
-    struct config *config = catalog_borrow(old);
-    bool renewed = renew_policy(config, old, sources, true);
-
-    renewed |= renew_policy(config, old, sources, false);
-    if (!renewed) {
-        config_release(config);
-        return NULL;
+    if (next != NULL) {
+        config_release(*config);
+        *config = next;
     }
-    bind_servers(config);
-    return config;
+    return !load.refused;
 }

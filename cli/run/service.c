@@ -21,10 +21,8 @@ static void reload(void *arg)
 
     if (!worked && !text_equal(service->complaint, err.message))
         log_error("the old settings stay: %s", err.message);
-    if (service->context.config != old) {
-        log_info("reloaded %s", worked ? "the settings" : "only the policies that are sound");
-        service->on_reloaded(old, service->arg);
-    }
+    log_info("reloaded %s", worked ? "the settings" : "only the files that are sound");
+    service->on_reloaded(old, service->arg);
     secret_replace(&service->complaint, worked ? NULL : err.message);
     metrics_count(METRIC_RELOADS, LABELS(worked ? "ok" : "failed"));
     metrics_set(METRIC_CONFIG_STALE, !worked);

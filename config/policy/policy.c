@@ -49,13 +49,6 @@ void policies_bind(struct server_config *server, struct arena *arena)
     }
 }
 
-void policies_unbind(struct server_config *server)
-{
-    server->scope_bounds = NULL;
-    if (server->problem != NULL && server->problem->reason == REASON_DENIED_BY_POLICY)
-        server->problem = NULL;
-}
-
 const struct policy *policy_against_scope(const struct server_config *server, struct span scope)
 {
     const struct scope_bound *bound = server->scope_bounds;
@@ -77,13 +70,4 @@ const struct policy *policy_of(const struct config *config, bool is_system)
             return config->policies[i];
     }
     return NULL;
-}
-
-bool policies_survive(const struct config *old, const struct config *next, struct error *err)
-{
-    if (policy_of(old, true) == NULL || policy_of(next, true) != NULL)
-        return true;
-    return fail(err, REASON_CONFIG_ERROR,
-                "%s is gone, and stays in force; put it back, or restart sidekey to do without it",
-                policy_of(old, true)->path);
 }

@@ -81,17 +81,10 @@ bool rule_covers_server(const struct rule *rule, const struct server_term *serve
 /* Gives an entry its ceilings, and a `problem` if upstreamHosts leaves out a sound one. */
 void policies_bind(struct server_config *server, struct arena *arena);
 
-/* Undoes that. */
-void policies_unbind(struct server_config *server);
-
 /* The system's policy or the other one, or NULL. */
 const struct policy *policy_of(const struct config *config, bool is_system);
 
 /* The first policy whose maxScopes keeps this one scope from the server, or NULL. */
 const struct policy *policy_against_scope(const struct server_config *server, struct span scope);
-
-/* False if the next config has lost the system policy, which then stays in force with the old. */
-MUST_CHECK bool policies_survive(const struct config *old, const struct config *next,
-                                 struct error *err);
 
 #endif

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { mkdir, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -107,6 +108,29 @@ test("a bad or missing file keeps the old settings, and says why once", async (t
   await writeServers(sidekey, { mended: entry });
   await until(() => serves(proxy, "mended"));
   assert.equal(await metric(origin, "config_stale"), 0);
+});
+
+test("a removed key stops working while mcp.json is broken", async (t) => {
+  const { sidekey } = await setStage(t);
+  const proxy = await sidekey.serve();
+  const allow = (keys) =>
+    writeFile(configPath(sidekey, "client.json"), JSON.stringify({ proxy: { callers: { keys } } }));
+  const statusWith = async (key) => {
+    const headers = { authorization: `Bearer ${key}` };
+    const response = await fetch(proxy.url("tools"), { method: "PUT", headers });
+    await response.arrayBuffer();
+    return response.status;
+  };
+  const [kept, removed] = [randomUUID(), randomUUID()];
+  await allow({ kept, removed });
+  await until(async () => (await statusWith("")) === 401);
+  await writeFile(configPath(sidekey, "mcp.json"), "{ oops");
+  await until(() => proxy.program.stderr.includes("the old settings stay"));
+  assert.equal(await statusWith(removed), 405);
+
+  await allow({ kept });
+  await until(async () => (await statusWith(removed)) === 401);
+  assert.equal(await statusWith(kept), 405); // and not 404, so the entry is still there
 });
 
 for (const front of FRONTS) {

@@ -24,13 +24,66 @@ TEST(context, a_reload_takes_good_files_and_keeps_the_old_on_bad_ones)
         fixture_sources(bad[i][0], bad[i][1]);
         cr_assert_not(context_reload(&context, &err));
         assert_contains(err.message, bad[i][2]);
-        cr_assert_not_null(config_find(context.config, "before"));
+        cr_assert_not_null(config_find(context.config, i == 0 ? "before" : "after"));
+        cr_assert_str_eq(context.config->idp.issuer, "https://idp.example");
+        cr_assert_null(context.config->network.ca_file);
     }
 
     fixture_sources(AFTER, "{}");
     cr_assert(context_reload(&context, &err), "%s", err.message);
     cr_assert_null(config_find(context.config, "before"));
     cr_assert_not_null(config_find(context.config, "after"));
+    context_close(&context);
+}
+
+#define KEYS(keys) "{'proxy': {'callers': {'keys': {" keys "}}}}"
+
+TEST(context, a_removed_key_is_gone_whatever_else_is_broken)
+{
+    static const char *const bad[][2] = {
+        {"mcp.json", "{'servers': "},    {"mcp.json", "{'oauth': 1}"},
+        {"mcp.json", "{'servers': {}}"}, {"mcp.json", NULL},
+        {"policy.json", "{'rules': 1}"}, {"system.json", NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        struct config_sources sources = fixture_policy_sources("{}", "{}");
+        struct context context = {.sources = &sources, .state_dir = scratch_path("state")};
+        struct error err;
+
+        sources.choice.name_or_url = "wiki";
+        scratch_file("client.json", quoted(KEYS("'a': '1', 'b': '2', 'c': '3'")));
+        cr_assert(context_open(&context, &err), "%s", err.message);
+        if (bad[i][1] != NULL)
+            scratch_file(bad[i][0], quoted(bad[i][1]));
+        else
+            remove(scratch_path(bad[i][0]));
+        for (size_t left = 2; left > 0; left--) {
+            scratch_file("client.json",
+                         quoted(left == 2 ? KEYS("'a': '1', 'b': '2'") : KEYS("'a': '1'")));
+            cr_assert_not(context_reload(&context, &err));
+            assert_contains(err.message, bad[i][0]);
+            cr_assert_eq(context.config->proxy.callers.keys.count, left);
+            cr_assert_eq(context.config->policy_count, 2);
+            cr_assert_str_eq(context.config->chosen->url->host, "wiki.example.com");
+        }
+        context_close(&context);
+    }
+}
+
+TEST(context, the_entries_of_a_broken_file_follow_client_json)
+{
+    struct config_sources sources = fixture_sources(
+        "{'servers': {'a': " OAUTH_WITH("'enterpriseManaged': true, 'clientId': 'c'") "}}",
+        IDP_WITH(""));
+    struct context context = {.sources = &sources, .state_dir = scratch_path("state")};
+    struct error err;
+
+    cr_assert(context_open(&context, &err), "%s", err.message);
+    cr_assert_null(config_find(context.config, "a")->problem);
+    fixture_sources("{ oops", "{'enterpriseManagedAuth': {'enabled': false}}");
+    cr_assert_not(context_reload(&context, &err));
+    cr_assert_eq(config_find(context.config, "a")->problem->reason, REASON_EMA_DISABLED);
     context_close(&context);
 }
 
