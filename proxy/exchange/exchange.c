@@ -5,17 +5,14 @@
 #include "base/event/clock.h"
 #include "base/log.h"
 #include "net/http/cookies.h"
-#include "net/http/server.h"
 #include "proxy/exchange/redirect.h"
 #include "proxy/exchange/refusal.h"
+#include "proxy/exchange/room.h"
 #include "proxy/message/splice.h"
 #include "proxy/policy/checkpoint.h"
 #include "proxy/record/metrics.h"
 
-enum {
-    GATHER_TIMEOUT_MS = 10 * 1000,
-    SMALL_ANSWER_MAX = 4096, /* is never refused, so quiet streams outlast a shortage */
-};
+enum { GATHER_TIMEOUT_MS = 10 * 1000 };
 
 static const struct {
     uint8_t limit;
@@ -49,7 +46,7 @@ static struct refusal *finish(struct exchange *x, const char *ending)
     log_debug("%s %s: %s after %lld ms", x->route->server->name, label_of(x), ending,
               (long long)(clock_steady_ms() - x->started_ms));
     TAILQ_REMOVE(&x->route->exchanges, x, link);
-    share_give_back(caller_share(x->caller), SUPPLY_CONNECTIONS, 1);
+    exchange_give_back_connection(x);
     timer_stop(&x->timer);
     trip_cancel(&x->trip);
     ticket_close(&x->ticket);
@@ -352,22 +349,6 @@ static void on_trip_end(struct trip *trip, enum trip_end end, const char *why)
         conclude_failed(x, &err);
 }
 
-/* It counts from start to finish, parked or not, as any moment may find it needing a socket. */
-static bool take_connection(struct exchange *x, struct error *err)
-{
-    struct share *share = caller_share(x->caller);
-    bool has_room = share_has_room(share, SUPPLY_CONNECTIONS, 1);
-
-    if (!has_room) {
-        share_report_full(share, SUPPLY_CONNECTIONS, err);
-        error_prefix(err, "calling %s", x->route->server->name);
-    }
-    share_take(share, SUPPLY_CONNECTIONS, 1);
-    buf_bill(&x->headers.records, share);
-    http_review_room();
-    return has_room;
-}
-
 void exchange_start(struct exchange *x)
 {
     static const struct trip_events trip_events = {on_trip_head, on_trip_data, on_trip_end};
@@ -378,7 +359,7 @@ void exchange_start(struct exchange *x)
     TAILQ_INSERT_TAIL(&route->exchanges, x, link);
     x->started_ms = clock_steady_ms();
     x->splice = buf_with_limit(SPLICE_MAX);
-    if (!take_connection(x, &err)) {
+    if (!exchange_take_connection(x, &err)) {
         exchange_fail(x, &err);
         return;
     }
@@ -403,19 +384,6 @@ void exchange_set_paused(struct exchange *x, bool paused)
 {
     if (x->phase == PHASE_RELAYING)
         trip_set_paused(&x->trip, paused);
-}
-
-bool exchange_may_hold(const struct exchange *x, const struct buf *held, size_t more,
-                       struct error *err)
-{
-    const struct share *share = caller_share(x->caller);
-
-    if (held->len + more <= SMALL_ANSWER_MAX || share_has_room(share, SUPPLY_BYTES, more))
-        return true;
-    share_report_full(share, SUPPLY_BYTES, err);
-    return fail(err, REASON_OUTCOME_UNKNOWN,
-                "reading %s's answer: it was dropped, and the call may have run: %s",
-                x->route->server->name, err->message);
 }
 
 bool exchange_is_sent(const struct exchange *x)

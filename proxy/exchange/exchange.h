@@ -84,13 +84,6 @@ const struct url *exchange_url(const struct exchange *x);
 /* Backpressure from the client. */
 void exchange_set_paused(struct exchange *x, bool paused);
 
-/*
- * Whether its owner may keep what it has `held` of the answer, and `more`. If not, `err` is what
- * to fail the exchange with.
- */
-bool exchange_may_hold(const struct exchange *x, const struct buf *held, size_t more,
-                       struct error *err);
-
 /* Whether the server may be running it. */
 bool exchange_is_sent(const struct exchange *x);
 

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text/field.h"
+#include "proxy/exchange/room.h"
 #include "proxy/message/lexer.h"
 #include "proxy/message/reply.h"
 

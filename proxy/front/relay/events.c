@@ -1,6 +1,7 @@
 /* Passes an event stream on block by block, and ends it so that each request has one answer. */
 #include <stdlib.h>
 
+#include "proxy/exchange/room.h"
 #include "proxy/front/relay/state.h"
 #include "proxy/message/id_set.h"
 #include "proxy/message/reply.h"

@@ -1,4 +1,5 @@
 /* Holds a JSON answer back until it is whole, so that policy can take from its list. */
+#include "proxy/exchange/room.h"
 #include "proxy/front/answer.h"
 #include "proxy/front/relay/state.h"
 #include "proxy/message/reply.h"
