@@ -87,7 +87,10 @@ static bool keeps_status(const struct outcome *outcome, struct span answered, st
     /* Clients take these two for matters of OAuth or transport unless they answer the request. */
     if (outcome->status == 403 || outcome->status == 429)
         return outcome->rpc_error.len > 0 && asked.len > 0 && lexer_same(answered, asked);
-    return outcome->rpc_error.len > 0 && outcome->status > 401 && outcome->status != 407;
+
+    /* There is no status past 599 (RFC 9110, section 15). */
+    return outcome->rpc_error.len > 0 && outcome->status > 401 && outcome->status != 407 &&
+           outcome->status < 600;
 }
 
 struct outcome refusal_judge(struct refusal *refusal, const struct exchange *x)

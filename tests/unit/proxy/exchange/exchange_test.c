@@ -35,6 +35,7 @@ TEST(exchange, other_answers_become_an_error_with_the_status)
         {429, "retry-after: 7", "{}"},
         {502, "content-type: text/html", "<script>"},
         {500, NULL, "{'error':'<script>'}"},
+        {600, NULL, RPC_ERROR("a")},
         {200, "content-type: text/html", "<script>"},
         {200, "content-encoding: gzip", "<script>"},
         {200, NULL, ""},
