@@ -182,6 +182,17 @@ void held_write(struct held *held, const char *text)
     held->congested = !http_write(held->request, span_of(strchr(text, '\'') ? quoted(text) : text));
 }
 
+struct held *rig_greet_over_sse(struct rig *rig)
+{
+    struct held *stream = rig_next(rig);
+
+    held_begin_stream(stream, NULL);
+    held_write(stream, "event: endpoint\ndata: /mcp\n\n");
+    held_reply(rig_next(rig), 202, NULL, NULL);
+    held_write(stream, "data: " RESULT(0) "\n\n");
+    return stream;
+}
+
 void held_end(struct held *held)
 {
     http_end(take_request(held));

@@ -83,6 +83,9 @@ void held_write(struct held *held, const char *text);
 void held_end(struct held *held);
 void held_cut(struct held *held);
 
+/* Plays an HTTP+SSE server through a pending initialize, and returns its stream. */
+struct held *rig_greet_over_sse(struct rig *rig);
+
 const char *held_header(const struct held *held, const char *name);
 const char *held_body(const struct held *held);
 

@@ -96,12 +96,8 @@ TEST(edge, what_is_kept_for_a_client_without_a_stream)
     for (int past = 0; past <= 1; past++) {
         struct rig *rig = rig_start("'type':'sse'");
         struct client *client = rig_post(rig, NULL, INITIALIZE);
-        struct held *stream = rig_next(rig);
+        struct held *stream = rig_greet_over_sse(rig);
 
-        held_begin_stream(stream, NULL);
-        held_write(stream, "event: endpoint\ndata: /mcp\n\n");
-        held_reply(rig_next(rig), 202, NULL, NULL);
-        held_write(stream, "data: " RESULT(0) "\n\n");
         client_await(client);
 
         /* The answer to a call that takes no stream shows that the notice has been read. */

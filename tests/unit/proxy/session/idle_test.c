@@ -49,11 +49,7 @@ TEST(idle_session, answers_pings_for_an_sse_server)
     struct pipe_client *client = pipe_open(rig);
 
     pipe_send(client, INITIALIZE);
-    struct held *stream = rig_next(rig);
-    held_begin_stream(stream, NULL);
-    held_write(stream, "event: endpoint\ndata: /mcp\n\n");
-    held_reply(rig_next(rig), 202, NULL, NULL);
-    held_write(stream, "data: " RESULT(0) "\n\n");
+    rig_greet_over_sse(rig);
     pipe_next(client);
     assert_pings_stay_here(rig, client);
 }

@@ -40,12 +40,8 @@ TEST(guest_backpressure, a_streamable_client_holds_back_an_sse_server_by_a_get_o
     for (int by_post = 0; by_post <= 1; by_post++) {
         struct rig *rig = rig_start("'type':'sse'");
         struct client *client = rig_post(rig, NULL, INITIALIZE);
-        struct held *stream = rig_next(rig);
+        struct held *stream = rig_greet_over_sse(rig);
 
-        held_begin_stream(stream, NULL);
-        held_write(stream, "event: endpoint\ndata: /mcp\n\n");
-        held_reply(rig_next(rig), 202, NULL, NULL);
-        held_write(stream, "data: " RESULT(0) "\n\n");
         client_await(client);
 
         const char *headers =
